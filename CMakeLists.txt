@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.18)
+project(ferry VERSION 0.1.0 LANGUAGES C)
+
+option(FERRY_WERROR "Treat warnings as errors" OFF)
+option(FERRY_TESTS "Build the tests, if cmocka is found" ON)
+set(FERRY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers)
+if(FERRY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FERRY_SANITIZE)
+  add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FERRY_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+add_library(ferry STATIC ${library_sources})
+target_include_directories(ferry PUBLIC include PRIVATE src)
+target_link_libraries(ferry PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+if(FERRY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

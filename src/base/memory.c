@@ -1,0 +1,102 @@
+#include "base/memory.h"
+
+#include <limits.h>
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { ARENA_BLOCK_SIZE = 32 << 10, HUGE_PAGE_SIZE = 2 << 20 };
+
+void *fy_allocate(size_t size) {
+    return calloc(1, size ? size : 1);
+}
+
+void *fy_reallocate(void *memory, size_t size) {
+    return realloc(memory, size ? size : 1);
+}
+
+void fy_free(void *memory) {
+    free(memory);
+}
+
+char *fy_duplicate(const char *text) {
+    size_t size = strlen(text) + 1;
+    char *copy = fy_allocate(size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void *fy_grow(void *items, int *capacity, int needed, size_t item_size) {
+    if (items && needed <= *capacity)
+        return items;
+    if (needed > INT_MAX / 2)
+        return NULL;
+    int grown = needed < 2 ? 2 : needed + needed / 2;
+    items = fy_reallocate(items, (size_t)grown * item_size);
+    if (items)
+        *capacity = grown;
+    return items;
+}
+
+void *fy_map_zeros(size_t size) {
+    void *memory = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    /* First touches would otherwise cost more than the download that makes them. */
+    if (size >= HUGE_PAGE_SIZE)
+        madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
+}
+
+void fy_unmap(void *memory, size_t size) {
+    if (memory)
+        munmap(memory, size ? size : 1);
+}
+
+bool fy_is_zero(const void *memory, size_t size) {
+    const unsigned char *bytes = memory;
+    unsigned char bits = 0;
+    for (size_t i = 0; i < size; i++)
+        bits |= bytes[i];
+    return bits == 0;
+}
+
+struct fy_arena_block {
+    struct fy_arena_block *next;
+    size_t size;
+    alignas(max_align_t) char bytes[];
+};
+
+void *fy_arena_allocate(fy_arena *arena, size_t size) {
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->blocks || size > arena->blocks->size - arena->used) {
+        size_t block_size = size > ARENA_BLOCK_SIZE ? size : ARENA_BLOCK_SIZE;
+        struct fy_arena_block *block = fy_allocate(sizeof *block + block_size);
+        if (!block)
+            return NULL;
+        block->next = arena->blocks;
+        block->size = block_size;
+        *arena = (fy_arena){.blocks = block};
+    }
+    void *memory = arena->blocks->bytes + arena->used;
+    arena->used += size;
+    return memory;
+}
+
+char *fy_arena_copy_text(fy_arena *arena, const char *text, size_t length) {
+    char *copy = fy_arena_allocate(arena, length + 1);
+    return copy ? memcpy(copy, text, length) : NULL;
+}
+
+void fy_arena_free(fy_arena *arena) {
+    while (arena->blocks) {
+        struct fy_arena_block *next = arena->blocks->next;
+        fy_free(arena->blocks);
+        arena->blocks = next;
+    }
+    arena->used = 0;
+}

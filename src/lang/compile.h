@@ -1,0 +1,64 @@
+/* From source text to IR. */
+#ifndef FY_LANG_COMPILE_H
+#define FY_LANG_COMPILE_H
+
+#include "base/status.h"
+#include "lang/ir.h"
+
+/* A parsed source file. Immutable, so threads may share it. */
+typedef struct fy_module fy_module;
+
+typedef struct fy_array_parameter {
+    const char *name;
+    ferry_role role;
+    ferry_type type; /* 0 for a type letter */
+    char letter;
+    int rank;
+    int extents[FERRY_MAX_RANK]; /* the scalar that an axis names bare, else -1 */
+} fy_array_parameter;
+
+typedef struct fy_scalar_parameter {
+    const char *name;
+    ferry_role role; /* FERRY_SCALAR, or FERRY_EXTENT, which is i64 */
+    ferry_type type; /* 0 for a type letter */
+    char letter;
+    bool is_const;
+    ferry_scalar default_value; /* its type is 0 if there is none */
+} fy_scalar_parameter;
+
+/* A kernel's parameters. Declared scalars come first, then extent names. Owned by the module. */
+typedef struct fy_signature {
+    const char *name;
+    int array_count, scalar_count;
+    fy_array_parameter arrays[FY_MAX_ARRAYS];
+    fy_scalar_parameter scalars[FY_MAX_SCALARS];
+    const struct fy_kernel_syntax *syntax;
+} fy_signature;
+
+/* What is compiled into one instance of a kernel. Unused entries are zero, so it can be a key. */
+typedef struct fy_specials {
+    ferry_type letters[26];
+    fy_number constants[FY_MAX_SCALARS]; /* of const scalars, in their types */
+} fy_specials;
+
+/* Copies what it needs of `text` and `file`. `built_in` admits the functions that only Ferry's own
+ * kernels may call: `__bits(float)` and `__float(u32 or u64)`, which are FY_BITCAST. */
+ferry_status fy_module_parse(const char *text, size_t length, const char *file, bool built_in,
+                             fy_module **module);
+void fy_module_free(fy_module *module);
+
+/* Finds a kernel, or the only one if `name` is NULL, and reports any error in it that does not
+ * depend on its specials. */
+ferry_status fy_module_find(const fy_module *module, const char *name,
+                            const fy_signature **signature);
+
+/* Checks and lowers one instance. The result does not refer to the module, and still has to pass
+ * through fy_study(). */
+ferry_status fy_lower(const fy_module *module, const fy_signature *signature,
+                      const fy_specials *specials, fy_ir **ir);
+void fy_ir_free(fy_ir *ir);
+
+/* The value of an array's shape or an index's bound. False if 64 bits overflow on the way. */
+bool fy_evaluate_extent(const fy_expr *expr, const fy_number *scalars, int64_t *extent);
+
+#endif

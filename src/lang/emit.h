@@ -1,0 +1,71 @@
+/* From IR to a device's source code, and the arguments that the generated code takes.
+ *
+ * The entry point is FY_ENTRY_POINT. It takes one block of parameters and some bindings, of which
+ * the first is the fault word: a u32 that an access out of range raises to its id plus 1.
+ *   C:    void entry(const void *parameters, char *const *bindings, int64_t group)
+ *         called once for each group, from any threads, in any order
+ *   CUDA: __global__ void entry(struct parameters, char *binding0, char *binding1, ...)
+ *
+ * The window of a `reduce` array holds accumulators, as lang/accumulator.h describes them. */
+#ifndef FY_LANG_EMIT_H
+#define FY_LANG_EMIT_H
+
+#include "base/text.h"
+#include "lang/footprint.h"
+
+#define FY_ENTRY_POINT "ferry_main"
+
+enum {
+    FY_MAX_BINDINGS = FY_MAX_ARRAYS + 1,
+    FY_MAX_PARAMETER_BYTES = 3584,
+};
+
+typedef enum fy_dialect { FY_DIALECT_C, FY_DIALECT_CUDA } fy_dialect;
+
+/* What is compiled in besides the IR. It has no padding and unused entries are zero, so it can be
+ * a key. Offsets, extents, strides and the batch are never here. */
+typedef struct fy_variant {
+    uint8_t narrow; /* fy_proof.narrow holds, and every binding is under 2 GiB */
+    uint8_t inner;  /* the index variable along which neighbouring lanes or threads run */
+    /* Each array's binding, from 1 with none skipped. Arrays that share one never share a byte that
+     * is written, unless both are pointwise and no load follows the store. */
+    uint8_t bindings[FY_MAX_ARRAYS];
+    uint8_t gaps[FY_MAX_ARRAYS][FERRY_MAX_RANK]; /* a window has at most 1 + this many spans */
+} fy_variant;
+
+/* Where a batch finds the elements of one array. They lie as if the gaps between spans were closed:
+ * the element that is k[a] places into the spans of each axis `a` is at byte
+ * offset + sum(k[a] * strides[a]) of its binding. Strides may be zero or negative. In C nothing
+ * need be aligned; elsewhere all is aligned to the element. If `cover.any` is false, no access to
+ * the array is in range. */
+typedef struct fy_window {
+    fy_cover cover;
+    int64_t offset;
+    int64_t strides[FERRY_MAX_RANK];
+} fy_window;
+
+/* One dispatch. */
+typedef struct fy_call {
+    const fy_values *values;
+    fy_box box;      /* not empty */
+    fy_box interior; /* from fy_find_interior(); it may reach beyond `box` */
+    const fy_window *windows;
+    int64_t max_groups; /* at least 1; any box must run within it */
+    int processors;     /* CPU threads or GPU multiprocessors, for sizing the grid */
+} fy_call;
+
+typedef struct fy_arguments {
+    uint32_t groups, group_size;
+    uint32_t size;
+    _Alignas(8) unsigned char parameters[FY_MAX_PARAMETER_BYTES];
+} fy_arguments;
+
+/* Appends the source. Fails if the parameters would exceed FY_MAX_PARAMETER_BYTES. */
+ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect,
+                     fy_text *source);
+
+/* Lays out a call to source that fy_emit() made from the same first three arguments. */
+void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect,
+                     const fy_call *call, fy_arguments *arguments);
+
+#endif

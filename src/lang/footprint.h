@@ -1,0 +1,78 @@
+/* What a kernel touches. Every answer errs on the safe side, since memory safety rests on it. */
+#ifndef FY_LANG_FOOTPRINT_H
+#define FY_LANG_FOOTPRINT_H
+
+#include "base/status.h"
+#include "lang/ir.h"
+
+enum {
+    FY_MAX_SPANS = 4,          /* on one axis */
+    FY_MAX_BOXES = 64,         /* the product of an fy_cover's span counts */
+    FY_MAX_STEERING = 1 << 12, /* elements in an array whose values are worth looking at */
+};
+
+/* What holds of an array in every launch. */
+typedef struct fy_array_facts {
+    bool steers; /* an `in` array whose values reach an index, or the bound of a loop that does */
+    /* The index variable that axis `a` follows most closely over all accesses, else -1. A hint for
+     * choosing loop orders. */
+    int follows[FERRY_MAX_RANK];
+    /* In every access, the index on axis `a` is exactly index variable follows[a]. */
+    bool pointwise;
+    /* Bit `w`: an invocation may load from this array after it stores to arrays[w]. */
+    uint32_t loaded_after;
+} fy_array_facts;
+
+typedef struct fy_facts {
+    fy_array_facts arrays[FY_MAX_ARRAYS];
+} fy_facts;
+
+/* Completes a freshly lowered IR: sets `facts` and every `index_like`. */
+ferry_status fy_study(fy_ir *ir);
+
+/* Disjoint, non-empty, ascending ranges of indices on one axis, with gaps between them. */
+typedef struct fy_spans {
+    int count;
+    int64_t begin[FY_MAX_SPANS], end[FY_MAX_SPANS];
+} fy_spans;
+
+/* Elements of an array: every combination of its axes' spans. Borders have been applied, and it
+ * lies within the array. */
+typedef struct fy_cover {
+    bool any; /* false if there are none; `axes` then means nothing */
+    fy_spans axes[FERRY_MAX_RANK];
+} fy_cover;
+
+typedef struct fy_footprint {
+    fy_cover touched; /* may be loaded, stored or accumulated into */
+    fy_cover written; /* may be stored or accumulated into; within `touched` */
+    bool overwrites;  /* an `out` array, every element of whose `written` is certainly stored */
+} fy_footprint;
+
+/* A launch, as the analysis sees it. */
+typedef struct fy_scene {
+    const fy_ir *ir;
+    const fy_values *values;
+    /* The elements of a steering array in C order, or NULL to go by its type alone. */
+    const fy_number *contents[FY_MAX_ARRAYS];
+} fy_scene;
+
+typedef struct fy_proof {
+    bool in_range; /* no access, local ones included, can fault */
+    bool narrow;   /* every index_like value, index variable and extent fits in i32 */
+} fy_proof;
+
+/* Fills one footprint for each array, for a box that is not empty. The footprints of a box within
+ * another need not lie within the other's; both are right. */
+ferry_status fy_find_footprints(const fy_scene *scene, const fy_box *box, fy_footprint *footprints,
+                                fy_proof *proof);
+
+/* A large box within `box`, perhaps empty, where every index of every access, local ones included,
+ * is in range before any border is applied. */
+ferry_status fy_find_interior(const fy_scene *scene, const fy_box *box, fy_box *interior);
+
+/* Fails, naming the array and the line, if one invocation in `box` provably touches an element that
+ * another stores to. */
+ferry_status fy_refuse_races(const fy_scene *scene, const fy_box *box);
+
+#endif

@@ -1,0 +1,34 @@
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_LIBRARY)
+  message(STATUS "cmocka is missing, so the tests are not built; `make setup` installs it")
+  return()
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC ferry ${CMOCKA_LIBRARY})
+
+function(add_test_program name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+endfunction()
+
+# Unit tests need no device.
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${unit_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_test_program(unit_${name} ${source})
+  add_test(NAME unit.${name} COMMAND unit_${name})
+endforeach()
+
+# The conformance suite runs once on each device. A program exits with 77 if its device is absent.
+file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.c)
+foreach(source ${conformance_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_test_program(conformance_${name} ${source})
+  foreach(device cpu check cuda)
+    add_test(NAME ${device}.${name} COMMAND conformance_${name} ${device})
+    set_tests_properties(${device}.${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()

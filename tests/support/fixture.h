@@ -1,0 +1,40 @@
+/* What conformance tests share: the device under test, and handles that release themselves. */
+#ifndef TESTS_SUPPORT_FIXTURE_H
+#define TESTS_SUPPORT_FIXTURE_H
+
+#include "support/test.h"
+
+/* The body of main(). The first argument names the device: "check" is the checking device. Exits
+ * with 77 if it is absent, unless $FERRY_REQUIRE names it. A second argument filters the tests. */
+#define RUN_ON_DEVICE(argc, argv, tests)                                                           \
+    run_on_device(argc, argv, tests, sizeof(tests) / sizeof *(tests))
+int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
+
+/* Opens the device under test, after end_context(). The helpers below use this context; the first
+ * of them opens it with default options if the test has not. */
+ferry_context *begin_context(ferry_options options);
+ferry_context *current_context(void);
+
+/* Releases everything that the helpers made, and closes the context. Runs after every test. */
+void end_context(void);
+
+/* False on `cpu`, where nothing is transferred. */
+bool device_has_own_memory(void);
+
+#define SHAPE(...) (int)(sizeof((int64_t[]){__VA_ARGS__}) / 8), ((int64_t[]){__VA_ARGS__})
+#define ARGS(...)                                                                                  \
+    sizeof((ferry_arg[]){__VA_ARGS__}) / sizeof(ferry_arg), ((ferry_arg[]){__VA_ARGS__})
+
+/* These fail the test on error, and what they return lives until end_context(). */
+ferry_array *keep(ferry_array *array);
+ferry_array *wrap(void *data, ferry_type type, int rank, const int64_t *shape);
+ferry_array *zeros(ferry_type type, int rank, const int64_t *shape);
+ferry_array *slice(ferry_array *array, const char *text);
+ferry_kernel *compile(const char *source);
+void *host_memory(size_t size); /* zeroed */
+
+/* ferry_read(), then ferry_data(). */
+void *read_back(ferry_array *array);
+ferry_stats current_stats(void);
+
+#endif
