@@ -1,0 +1,181 @@
+/* Touching elements: borders, windows, checks and addresses.
+ *
+ * An index becomes a place `k` within the window's spans. The edge path checks `k` against the
+ * window, not the index against the array. That is the same test, since the window holds every
+ * element that is touched, and it keeps memory safe even if the data changes under a launch. */
+#include "lang/emit/writer.h"
+
+#include <inttypes.h>
+
+static fy_term apply_border(fy_writer *writer, const fy_access *access, int axis, fy_term index) {
+    fy_helper helper;
+    switch (writer->plan->ir->arrays[access->array].border) {
+    case FY_BORDER_CLAMP: helper = FY_HELP_CLAMP; break;
+    case FY_BORDER_WRAP: helper = FY_HELP_WRAP; break;
+    case FY_BORDER_MIRROR: helper = FY_HELP_MIRROR; break;
+    case FY_BORDER_REFLECT: helper = FY_HELP_REFLECT; break;
+    default: return index;
+    }
+    fy_term extent = {fy_extent(writer, access->array, axis), writer->plan->index_type};
+    index.text = fy_string(writer, "%s(%s, %s)", fy_use(writer, helper, index.type), index.text,
+                           fy_convert(writer, extent, index.type));
+    return index;
+}
+
+/* One of the parameters that describe an axis of a window. */
+static const char *field(fy_writer *writer, int array, const char *what, int axis,
+                         ferry_type type) {
+    const char *name = fy_string(writer, "p.%s_%s%d", fy_array_name(writer, array), what, axis);
+    return fy_convert(writer, (fy_term){name, writer->plan->index_type}, type);
+}
+
+/* The place of `index` within the window, in `type`, where it wraps if the type is unsigned. */
+static const char *close_gaps(fy_writer *writer, int array, int axis, fy_term index,
+                              ferry_type type) {
+    int gaps = writer->plan->variant->gaps[array][axis];
+    if (gaps > 0) {
+        fy_line(writer, "const %s at%d = %s;", fy_type_word(index.type), axis, index.text);
+        index.text = fy_string(writer, "at%d", axis);
+    }
+    const char *place = fy_string(writer, "%s - %s", fy_convert(writer, index, type),
+                                  field(writer, array, "begin", axis, type));
+    for (int gap = 0; gap < gaps; gap++) {
+        const char *resume = fy_string(writer, "resume%d_", gap);
+        const char *width = fy_string(writer, "gap%d_", gap);
+        place = fy_string(writer, "%s - (%s >= %s ? %s : 0)", place, index.text,
+                          field(writer, array, resume, axis, index.type),
+                          field(writer, array, width, axis, type));
+    }
+    return place;
+}
+
+static const char *both(fy_writer *writer, const char *first, const char *second) {
+    return first ? fy_string(writer, "%s && %s", first, second) : second;
+}
+
+static const char *stride_of(fy_writer *writer, int array, int axis, fy_path path) {
+    int dense = writer->plan->dense_strides[array][axis];
+    if (path == FY_PATH_DENSE && dense != 0)
+        return fy_string(writer, "%d", dense);
+    return field(writer, array, "stride", axis, FERRY_I64);
+}
+
+static fy_place locate_in_window(fy_writer *writer, const fy_access *access, fy_path path) {
+    int array = access->array;
+    fy_place place = {fy_array_name(writer, array), "0", NULL};
+    for (int axis = 0; axis < writer->plan->ir->arrays[array].rank; axis++) {
+        fy_term index = fy_expression(writer, access->indices[axis]);
+        fy_term k = {fy_string(writer, "k%d", axis), FERRY_I64};
+        if (path == FY_PATH_EDGE) {
+            index = apply_border(writer, access, axis, index);
+            k.type = fy_unsigned_type(index.type);
+        } else if (writer->dialect->is_gpu) {
+            k.type = index.type;
+        }
+        fy_line(writer, "const %s %s = %s;", fy_type_word(k.type), k.text,
+                close_gaps(writer, array, axis, index, k.type));
+        const char *count = field(writer, array, "count", axis, k.type);
+        if (path == FY_PATH_EDGE)
+            place.in_range =
+                both(writer, place.in_range, fy_string(writer, "%s < %s", k.text, count));
+        place.address =
+            fy_string(writer, "%s + %s * %s", place.address, fy_convert(writer, k, FERRY_I64),
+                      stride_of(writer, array, axis, path));
+        place.position =
+            axis > 0 ? fy_string(writer, "(%s * %s + %s)", place.position, count, k.text) : k.text;
+    }
+    return place;
+}
+
+static fy_place locate_local(fy_writer *writer, const fy_access *access, fy_path path) {
+    const fy_ir_local *local = &writer->plan->ir->locals[access->array];
+    fy_place place = {NULL, "0", NULL};
+    for (int axis = 0; axis < local->rank; axis++) {
+        fy_term index = fy_expression(writer, access->indices[axis]);
+        ferry_type type = path == FY_PATH_EDGE ? fy_unsigned_type(index.type) : index.type;
+        const char *k = fy_string(writer, "k%d", axis);
+        const char *count = fy_literal(writer, type, (fy_number){.i = local->shape[axis]});
+        fy_line(writer, "const %s %s = %s;", fy_type_word(type), k,
+                fy_convert(writer, index, type));
+        if (path == FY_PATH_EDGE)
+            place.in_range = both(writer, place.in_range, fy_string(writer, "%s < %s", k, count));
+        place.position =
+            axis > 0 ? fy_string(writer, "(%s * %s + %s)", place.position, count, k) : k;
+    }
+    place.address =
+        fy_string(writer, "%s[%s]", fy_local_name(writer, access->array), place.position);
+    return place;
+}
+
+fy_place fy_locate(fy_writer *writer, const fy_access *access, fy_path path) {
+    return access->is_local ? locate_local(writer, access, path)
+                            : locate_in_window(writer, access, path);
+}
+
+static ferry_type element_type(const fy_ir *ir, const fy_access *access) {
+    return access->is_local ? ir->locals[access->array].type : ir->arrays[access->array].type;
+}
+
+static ferry_type stored_type(ferry_type type) {
+    return type == FERRY_BOOL ? FERRY_U8 : type;
+}
+
+static void assign(fy_writer *writer, int variable, fy_term value) {
+    const fy_plan *plan = writer->plan;
+    fy_line(writer, "%s = %s;", fy_variable_name(writer, variable),
+            fy_convert(writer, value, fy_variable_type(plan, &plan->ir->variables[variable])));
+}
+
+static void write_load(fy_writer *writer, const fy_stmt *stmt, fy_place place) {
+    fy_term value = {place.address, element_type(writer->plan->ir, stmt->access)};
+    if (!stmt->access->is_local) {
+        value.type = stored_type(value.type);
+        value.text =
+            FY_FILL(writer, writer->dialect->load, "TA", fy_type_word(value.type), place.address);
+    }
+    assign(writer, stmt->target, value);
+}
+
+static void write_store(fy_writer *writer, const fy_stmt *stmt, fy_place place) {
+    ferry_type type = element_type(writer->plan->ir, stmt->access);
+    fy_term value = {fy_convert(writer, fy_expression(writer, stmt->value), type), type};
+    if (stmt->kind == FY_ACCUMULATE)
+        fy_write_update(writer, stmt->access, place, value);
+    else if (stmt->access->is_local)
+        fy_line(writer, "%s = %s;", place.address, value.text);
+    else
+        fy_line(writer, "%s",
+                FY_FILL(writer, writer->dialect->store, "TAV", fy_type_word(stored_type(type)),
+                        place.address, fy_convert(writer, value, stored_type(type))));
+}
+
+static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
+    const fy_ir *ir = writer->plan->ir;
+    const fy_access *access = stmt->access;
+    if (stmt->kind == FY_LOAD) {
+        ferry_type type = element_type(ir, access);
+        assign(writer, stmt->target, (fy_term){fy_literal(writer, type, (fy_number){0}), type});
+    }
+    if (access->is_local || ir->arrays[access->array].border != FY_BORDER_ZERO)
+        fy_line(writer, "fault = %s(fault, %du);", fy_use(writer, FY_HELP_MAX, FERRY_U32),
+                access->id + 1);
+}
+
+void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {
+    fy_line(writer, "{");
+    fy_place place = {0};
+    if (writer->path == FY_PATH_EDGE || !fy_find_held(writer->plan, stmt->access))
+        place = fy_locate(writer, stmt->access, writer->path);
+    if (place.in_range)
+        fy_line(writer, "if (%s) {", place.in_range);
+    if (stmt->kind == FY_LOAD)
+        write_load(writer, stmt, place);
+    else
+        write_store(writer, stmt, place);
+    if (place.in_range) {
+        fy_line(writer, "} else {");
+        write_miss(writer, stmt);
+        fy_line(writer, "}");
+    }
+    fy_line(writer, "}");
+}

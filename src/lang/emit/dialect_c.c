@@ -1,0 +1,78 @@
+/* C11 with GNU extensions, and no headers, since they would slow the compiler. */
+#include "lang/emit/dialect.h"
+
+static const char preamble[] =
+    "typedef signed char i8;\n"
+    "typedef short i16;\n"
+    "typedef int i32, bool;\n"
+    "typedef long long i64;\n"
+    "typedef unsigned char u8;\n"
+    "typedef unsigned short u16, f16;\n"
+    "typedef unsigned u32;\n"
+    "typedef unsigned long long u64;\n"
+    "typedef float f32;\n"
+    "typedef double f64;\n"
+    "#define AT(T, address) (((struct __attribute__((packed, may_alias)) { T value; } *)(address))->value)\n"
+    "#ifdef __clang__\n"
+    "#define UNROLL _Pragma(\"unroll\")\n"
+    "#define KEEP_ROLLED _Pragma(\"clang loop unroll(disable) vectorize(disable)\")\n"
+    "#else\n"
+    "#define UNROLL _Pragma(\"GCC unroll 64\")\n"
+    "#define KEEP_ROLLED _Pragma(\"GCC unroll 1\")\n"
+    "#endif\n";
+
+const fy_dialect_table fy_dialect_c = {
+    .preamble = preamble,
+    .function = "static inline __attribute__((always_inline))",
+    .cast = "($T)$V",
+    .long_suffix = "ll",
+    .load = "AT($T, $A)",
+    .store = "AT($T, $A) = $V;",
+    .unroll = "UNROLL",
+    .keep_rolled = "KEEP_ROLLED",
+    /* Were the compiler to evaluate sin(), it might round otherwise than the library does, and do
+     * so in just one of the paths. */
+    .exact_math = "__builtin_",
+    .declare_math = "$T $N($P) __attribute__((const, nothrow));\n",
+    .unaliased = "restrict",
+    .run = "static __attribute__((noinline))",
+    .entry = "void $N(const void *given, char *const *bindings, i64 group) {\n"
+             "const parameters p = *(const parameters *)given;\n"
+             "run(p, (u64)group, bindings[0]$A);\n"
+             "}\n",
+    .binding = "bindings[$I]",
+    .group_memory = "",
+    .stage_bytes = 512 << 10,
+    .helpers =
+        {
+            [FY_HELP_TO_BITS] = "$F $U $N($T x) {\n"
+                                "union { $T from; $U to; } both = {x};\n"
+                                "return both.to;\n"
+                                "}\n",
+            [FY_HELP_FROM_BITS] = "$F $T $N($U x) {\n"
+                                  "union { $U from; $T to; } both = {x};\n"
+                                  "return both.to;\n"
+                                  "}\n",
+            [FY_HELP_COMPARE_AND_SWAP] =
+                "$F $T $N(char *at, $T expected, $T x) {\n"
+                "return __sync_val_compare_and_swap(($T *)at, expected, x);\n"
+                "}\n",
+            [FY_HELP_ATOMIC_ADD] = "$F $T $N(char *at, $T x) {\n"
+                                   "return __atomic_fetch_add(($T *)at, x, __ATOMIC_RELAXED);\n"
+                                   "}\n",
+            [FY_HELP_ATOMIC_ADD_FLOAT] =
+                "$F $T $N(char *at, $T x) {\n"
+                "$T old, sum;\n"
+                "__atomic_load(($T *)at, &old, __ATOMIC_RELAXED);\n"
+                "do {\n"
+                "sum = old + x;\n"
+                "} while (!__atomic_compare_exchange(($T *)at, &old, &sum, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));\n"
+                "return old;\n"
+                "}\n",
+            [FY_HELP_ATOMIC_MAX] =
+                "$F void $N(char *at, $T x) {\n"
+                "$T old = __atomic_load_n(($T *)at, __ATOMIC_RELAXED);\n"
+                "while (old < x && !__atomic_compare_exchange_n(($T *)at, &old, x, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}\n"
+                "}\n",
+        },
+};

@@ -1,0 +1,145 @@
+#include "lang/emit/geometry.h"
+
+#include "base/math.h"
+
+#include <string.h>
+
+int64_t fy_window_count(const fy_window *window, int axis) {
+    const fy_spans *spans = &window->cover.axes[axis];
+    int64_t count = 0;
+    for (int span = 0; window->cover.any && span < spans->count; span++)
+        count += spans->end[span] - spans->begin[span];
+    return count;
+}
+
+/* Returns whether the interior is the whole box. A folded variable is never cut by it. */
+static bool clip_interior(const fy_plan *plan, const fy_call *call, fy_geometry *geometry) {
+    const fy_box *box = &geometry->box;
+    fy_box *interior = &geometry->interior;
+    bool is_whole = true, is_empty = false;
+    for (int variable = 0; variable < plan->ir->rank; variable++) {
+        int64_t begin = fy_max(call->interior.begin[variable], box->begin[variable]);
+        int64_t end = fy_min(call->interior.end[variable], box->end[variable]);
+        bool is_cut = begin != box->begin[variable] || end != box->end[variable];
+        is_whole &= !is_cut;
+        is_empty |= begin >= end || (is_cut && variable == plan->folded);
+        interior->begin[variable] = begin;
+        interior->end[variable] = end;
+    }
+    /* A box of rank 0 cannot say that it is empty, so its one invocation is always checked. */
+    if (is_empty || plan->ir->rank == 0)
+        *interior = (fy_box){0};
+    return is_whole && plan->ir->rank > 0;
+}
+
+/* ---- Merging the axes of an elementwise kernel, so that short rows cost nothing ---- */
+
+/* The axis that follows a variable: -1 if there is none, -2 if there are several. */
+static int axis_following(const fy_plan *plan, int array, int variable) {
+    int found = -1;
+    for (int axis = 0; axis < plan->ir->arrays[array].rank; axis++)
+        if (plan->ir->facts->arrays[array].follows[axis] == variable)
+            found = found == -1 ? axis : -2;
+    return found;
+}
+
+/* Whether, in every array, a step along `slow` is the whole box along `fast`. */
+static bool continues(const fy_plan *plan, const fy_geometry *geometry, int fast, int slow) {
+    for (int array = 0; array < plan->ir->array_count; array++) {
+        const fy_window *window = &geometry->windows[array];
+        int a = axis_following(plan, array, fast), b = axis_following(plan, array, slow);
+        int64_t row;
+        if (!window->cover.any || (a == -1 && b == -1))
+            continue;
+        if (a < 0 || b < 0 ||
+            !fy_multiply(window->strides[a], fy_box_extent(&geometry->box, fast), &row) ||
+            row != window->strides[b])
+            return false;
+    }
+    return true;
+}
+
+/* Renumbers a variable from 0, with a new extent. */
+static void restart(const fy_plan *plan, fy_geometry *geometry, int variable, int64_t extent) {
+    for (int array = 0; array < plan->ir->array_count; array++) {
+        fy_window *window = &geometry->windows[array];
+        int axis = axis_following(plan, array, variable);
+        if (axis < 0 || !window->cover.any)
+            continue;
+        fy_spans *spans = &window->cover.axes[axis];
+        window->offset += (geometry->box.begin[variable] - spans->begin[0]) * window->strides[axis];
+        *spans = (fy_spans){1, {0}, {extent}};
+    }
+    geometry->box.begin[variable] = 0;
+    geometry->box.end[variable] = extent;
+    geometry->interior = geometry->box;
+}
+
+static bool merge_into_inner(const fy_plan *plan, fy_geometry *geometry, int variable) {
+    int64_t extent = fy_box_extent(&geometry->box, variable), merged;
+    if (variable == plan->inner || extent == 1 ||
+        !fy_multiply(extent, fy_box_extent(&geometry->box, plan->inner), &merged) ||
+        (plan->variant->narrow && merged > INT32_MAX))
+        return false;
+    bool is_slower = continues(plan, geometry, plan->inner, variable);
+    if (!is_slower && !continues(plan, geometry, variable, plan->inner))
+        return false;
+    restart(plan, geometry, plan->inner, merged);
+    restart(plan, geometry, variable, 1);
+    for (int array = 0; array < plan->ir->array_count && !is_slower; array++) {
+        int64_t *strides = geometry->windows[array].strides;
+        int to = axis_following(plan, array, plan->inner);
+        int from = axis_following(plan, array, variable);
+        if (to >= 0 && from >= 0)
+            strides[to] = strides[from];
+    }
+    return true;
+}
+
+static void merge_axes(const fy_plan *plan, fy_geometry *geometry) {
+    for (int variable = 0; variable < plan->rank; variable++)
+        if (merge_into_inner(plan, geometry, variable))
+            variable = -1;
+}
+
+/* ---- Choices that rest on the tiles ---- */
+
+static bool is_dense(const fy_plan *plan, const fy_geometry *geometry) {
+    if (plan->dialect->is_gpu && geometry->item_step != fy_dense_item_step(plan))
+        return false;
+    if (plan->folded >= 0 && fy_box_extent(&geometry->box, plan->folded) !=
+                                 fy_constant_extent(plan->ir->indices[plan->folded].bound))
+        return false;
+    for (int array = 0; array < plan->ir->array_count; array++) {
+        const fy_window *window = &geometry->windows[array];
+        for (int axis = 0; axis < plan->ir->arrays[array].rank; axis++) {
+            int dense = plan->dense_strides[array][axis];
+            if (dense != 0 && fy_window_count(window, axis) > 1 && window->strides[axis] != dense)
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A stage pays if clearing and flushing it is less work than the group has otherwise. */
+static int64_t stage_size(const fy_plan *plan, const fy_geometry *geometry, int array) {
+    double size = geometry->windows[array].cover.any, work = (double)plan->weight;
+    for (int axis = 0; axis < plan->ir->arrays[array].rank; axis++)
+        size *= (double)fy_window_count(&geometry->windows[array], axis);
+    for (int variable = 0; variable < plan->rank; variable++)
+        work *= (double)fy_box_extent(&geometry->box, variable);
+    bool pays = size <= plan->stage_capacity[array] && size * (double)geometry->groups <= work;
+    return pays ? (int64_t)size : 0;
+}
+
+void fy_find_geometry(const fy_plan *plan, const fy_call *call, fy_geometry *geometry) {
+    geometry->box = plan->ir->rank > 0 ? call->box : (fy_box){.end = {1}};
+    for (int array = 0; array < plan->ir->array_count; array++)
+        geometry->windows[array] = call->windows[array];
+    if (clip_interior(plan, call, geometry) && plan->is_elementwise)
+        merge_axes(plan, geometry);
+    fy_choose_tiles(plan, call, geometry);
+    geometry->is_dense = is_dense(plan, geometry);
+    for (int array = 0; array < plan->ir->array_count; array++)
+        geometry->staged[array] = stage_size(plan, geometry, array);
+}

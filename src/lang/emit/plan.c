@@ -1,0 +1,272 @@
+#include "lang/emit/plan.h"
+
+#include "base/math.h"
+#include "lang/emit/encoding.h"
+
+enum {
+    LONGEST_FOLD = 4,
+    LARGEST_PIXEL = 16, /* elements on the trailing axes that the dense path takes as packed */
+    HEAVIEST_RUN = 1024,
+    VARIES = 1 << FERRY_MAX_RANK, /* beside the bits of index variables: it reads a variable */
+};
+
+/* ---- What the body does ---- */
+
+typedef struct survey {
+    fy_plan *plan;
+    unsigned shifted;    /* index variables along which neighbouring invocations may share loads */
+    uint32_t scattered;  /* arrays with an update that is not held */
+    bool uses_positions; /* an index variable does more than index a parameter */
+} survey;
+
+static void use_extent(fy_plan *plan, int array, int axis) {
+    if (fy_constant_extent(plan->ir->arrays[array].shape[axis]) < 0)
+        plan->used_extents[array] |= 1 << axis;
+}
+
+/* Notes the parameters that an expression needs, and returns what it depends on. */
+static unsigned survey_expr(fy_plan *plan, const fy_expr *expr) {
+    unsigned reads = expr->op == FY_INDEX ? 1U << expr->id : expr->op == FY_VARIABLE ? VARIES : 0;
+    if (expr->op == FY_SCALAR)
+        plan->used_scalars |= (uint64_t)1 << expr->id;
+    if (expr->op == FY_EXTENT)
+        use_extent(plan, expr->id, expr->axis);
+    for (int i = 0; i < expr->operand_count; i++)
+        reads |= survey_expr(plan, expr->operands[i]);
+    return reads;
+}
+
+static void survey_value(survey *found, const fy_expr *expr) {
+    found->uses_positions |= (survey_expr(found->plan, expr) & ~VARIES) != 0;
+}
+
+static void survey_access(survey *found, const fy_stmt *stmt) {
+    fy_plan *plan = found->plan;
+    const fy_access *access = stmt->access;
+    const fy_ir_array *array = &plan->ir->arrays[access->array];
+    unsigned reads = 0;
+    for (int axis = 0; axis < array->rank; axis++) {
+        int follows = plan->ir->facts->arrays[access->array].follows[axis];
+        const fy_expr *index = access->indices[axis];
+        reads |= survey_expr(plan, index);
+        if (array->border != FY_BORDER_NONE && array->border != FY_BORDER_ZERO)
+            use_extent(plan, access->array, axis);
+        if (stmt->kind == FY_LOAD && follows >= 0 && index->op != FY_INDEX)
+            found->shifted |= 1U << follows;
+        found->uses_positions |= index->op != FY_INDEX || index->id != follows ||
+                                 plan->variant->gaps[access->array][axis] > 0;
+    }
+    if (stmt->kind != FY_ACCUMULATE)
+        return;
+    if (reads < (1U << plan->rank) - 1 && plan->held_count < FY_MAX_HELD)
+        plan->held[plan->held_count++] = (fy_held){access, reads};
+    else
+        found->scattered |= 1U << access->array;
+}
+
+static void survey_list(survey *found, const fy_stmt *list) {
+    for (const fy_stmt *stmt = list; stmt; stmt = stmt->next) {
+        const fy_access *access = stmt->access;
+        if (stmt->value)
+            survey_value(found, stmt->value);
+        if (access && access->is_local)
+            for (int axis = 0; axis < found->plan->ir->locals[access->array].rank; axis++)
+                survey_value(found, access->indices[axis]);
+        else if (access)
+            survey_access(found, stmt);
+        survey_list(found, stmt->body);
+        survey_list(found, stmt->otherwise);
+        survey_list(found, stmt->step);
+    }
+}
+
+/* ---- Loops ---- */
+
+/* Finds a short last axis, like the 3 of [y][x][3], where `inner` is it or the axis before. */
+static void choose_fold(fy_plan *plan) {
+    const fy_ir *ir = plan->ir;
+    for (int array = 0; array < ir->array_count && plan->folded < 0; array++) {
+        int rank = ir->arrays[array].rank;
+        if (rank < 2)
+            continue;
+        int pixel = ir->facts->arrays[array].follows[rank - 2];
+        int channel = ir->facts->arrays[array].follows[rank - 1];
+        if (pixel < 0 || channel < 0 || pixel == channel ||
+            (plan->inner != pixel && plan->inner != channel))
+            continue;
+        int64_t channels = fy_constant_extent(ir->indices[channel].bound);
+        if (channels >= 1 && channels <= LONGEST_FOLD) {
+            plan->folded = channel;
+            plan->inner = pixel;
+        }
+    }
+}
+
+static int count_holders(const fy_plan *plan, int variable) {
+    int count = 0;
+    for (int i = 0; i < plan->held_count; i++)
+        count += fy_has_bit(plan->held[i].variables, variable);
+    return count;
+}
+
+/* Loops with a higher score go further in. Those that move a held target go outside. */
+static int score_loop(const fy_plan *plan, int variable) {
+    bool is_inner = variable == plan->inner;
+    if (is_inner && !plan->dialect->is_gpu)
+        return INT32_MAX;
+    bool is_reversed = plan->inner == 0; /* the arrays are probably in Fortran order */
+    int closeness = is_inner ? FERRY_MAX_RANK : is_reversed ? plan->rank - variable : variable;
+    return closeness - 2 * FERRY_MAX_RANK * count_holders(plan, variable);
+}
+
+static void order_loops(fy_plan *plan) {
+    for (int variable = 0; variable < plan->rank; variable++) {
+        if (variable == plan->folded)
+            continue;
+        int at = plan->loop_count++;
+        for (; at > 0 && score_loop(plan, plan->order[at - 1]) > score_loop(plan, variable); at--)
+            plan->order[at] = plan->order[at - 1];
+        plan->order[at] = variable;
+    }
+}
+
+/* A thread that runs down a column of a stencil loads each row once for all its items. */
+static void choose_runs(fy_plan *plan, unsigned shifted) {
+    int last = plan->loop_count - 1;
+    if (last > 0 && plan->order[last] == plan->inner &&
+        fy_has_bit(shifted & ~plan->held_variables, plan->order[last - 1])) {
+        plan->order[last] = plan->order[last - 1];
+        plan->order[last - 1] = plan->inner;
+    }
+    size_t widest = 0;
+    for (int array = 0; array < plan->ir->array_count; array++)
+        if (plan->ir->arrays[array].role != FERRY_REDUCE)
+            widest =
+                fy_max((int64_t)widest, (int64_t)ferry_type_size(plan->ir->arrays[array].type));
+    plan->items = widest <= 2 ? 8 : 4;
+    while (plan->items > 1 && plan->items * plan->weight > HEAVIEST_RUN)
+        plan->items /= 2;
+    if (plan->weight > HEAVIEST_RUN / 4)
+        plan->items = 1;
+}
+
+/* ---- Reductions ---- */
+
+/* A GPU's thread has no room for a target that moves along its innermost loop. */
+static void place_held(fy_plan *plan, survey *found) {
+    int kept = 0;
+    plan->held_variables = 0;
+    for (int i = 0; i < plan->held_count; i++) {
+        fy_held held = plan->held[i];
+        if (plan->dialect->is_gpu && fy_has_bit(held.variables, fy_innermost_loop(plan))) {
+            found->scattered |= 1U << held.access->array;
+            continue;
+        }
+        for (int depth = 0; depth + 1 < plan->loop_count; depth++)
+            if (fy_has_bit(held.variables, plan->order[depth]))
+                held.depth = depth + 1;
+        plan->held_variables |= held.variables;
+        plan->held[kept++] = held;
+    }
+    plan->held_count = kept;
+}
+
+/* The elements on the axes from `first` on if that is constant and within `limit`, else -1. */
+static int64_t constant_size(const fy_ir_array *array, int first, int64_t limit) {
+    int64_t size = 1;
+    for (int axis = first; axis < array->rank; axis++) {
+        int64_t extent = fy_constant_extent(array->shape[axis]);
+        if (extent < 0 || !fy_multiply(size, extent, &size) || size > limit)
+            return -1;
+    }
+    return size;
+}
+
+/* Products are not staged, since their partial results are not in the form of accumulators. */
+static void size_stages(fy_plan *plan, uint32_t scattered) {
+    for (int id = 0; id < plan->ir->array_count; id++) {
+        const fy_ir_array *array = &plan->ir->arrays[id];
+        if (!fy_has_bit(scattered, id) || fy_reduction_of(array) == FY_REDUCE_PRODUCT)
+            continue;
+        fy_accumulator accumulator = fy_accumulator_of(array, plan->language);
+        int bytes = accumulator.count * (int)ferry_type_size(accumulator.word);
+        int room = plan->dialect->stage_bytes / __builtin_popcount(scattered) / bytes;
+        int64_t size = constant_size(array, 0, room);
+        plan->stage_capacity[id] = size > 0 ? (int)size : room;
+        plan->has_stage = true;
+    }
+}
+
+/* ---- Strides ---- */
+
+/* Whether the axes after `axis` are a small pixel, which one round of the inner loop covers. */
+static bool ends_in_pixel(const fy_plan *plan, int array, int axis) {
+    for (int later = axis + 1; later < plan->ir->arrays[array].rank; later++) {
+        int follows = plan->ir->facts->arrays[array].follows[later];
+        if (follows >= 0 && follows != plan->folded)
+            return false;
+    }
+    return constant_size(&plan->ir->arrays[array], axis + 1, LARGEST_PIXEL) > 0;
+}
+
+static void choose_dense_strides(fy_plan *plan, int id) {
+    const fy_ir_array *array = &plan->ir->arrays[id];
+    int axis = array->rank - 1, size = (int)ferry_type_size(array->type);
+    while (axis >= 0 && plan->ir->facts->arrays[id].follows[axis] != plan->inner)
+        axis--;
+    if (axis < 0 || array->role == FERRY_REDUCE)
+        return;
+    plan->dense_strides[id][axis] = size;
+    if (!ends_in_pixel(plan, id, axis))
+        return;
+    for (; axis < array->rank; axis++)
+        plan->dense_strides[id][axis] = size * (int)constant_size(array, axis + 1, LARGEST_PIXEL);
+}
+
+void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect, fy_plan *plan) {
+    *plan = (fy_plan){
+        .ir = ir,
+        .variant = variant,
+        .language = dialect,
+        .dialect = dialect == FY_DIALECT_CUDA ? &fy_dialect_cuda : &fy_dialect_c,
+        .index_type = variant->narrow ? FERRY_I32 : FERRY_I64,
+        .rank = ir->rank > 0 ? ir->rank : 1,
+        .inner = variant->inner < ir->rank ? variant->inner : 0,
+        .folded = -1,
+        .items = 1,
+        .weight = fy_max(1, fy_weigh(ir->body)),
+    };
+    survey found = {plan};
+    survey_list(&found, ir->body);
+    plan->is_elementwise = !found.uses_positions;
+    for (int i = 0; i < plan->held_count; i++)
+        plan->held_variables |= plan->held[i].variables;
+
+    if (!plan->dialect->is_gpu && !plan->is_elementwise && plan->held_count == 0)
+        choose_fold(plan);
+    order_loops(plan);
+    if (plan->dialect->is_gpu)
+        choose_runs(plan, found.shifted);
+    place_held(plan, &found);
+    size_stages(plan, found.scattered);
+    for (int array = 0; array < ir->array_count; array++)
+        choose_dense_strides(plan, array);
+}
+
+const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access) {
+    for (int i = 0; i < plan->held_count; i++)
+        if (plan->held[i].access == access)
+            return &plan->held[i];
+    return NULL;
+}
+
+bool fy_may_alias(const fy_plan *plan, int array) {
+    const fy_ir *ir = plan->ir;
+    for (int other = 0; other < ir->array_count; other++) {
+        if (other != array && plan->variant->bindings[other] == plan->variant->bindings[array] &&
+            ir->facts->arrays[array].pointwise && ir->facts->arrays[other].pointwise &&
+            (ir->arrays[array].role != FERRY_IN || ir->arrays[other].role != FERRY_IN))
+            return true;
+    }
+    return false;
+}

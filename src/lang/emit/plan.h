@@ -1,0 +1,84 @@
+/* The decisions that shape a kernel's code. The source and the layout of each call are made from
+ * the same plan, which is a pure function of the IR, the variant and the dialect. */
+#ifndef FY_LANG_EMIT_PLAN_H
+#define FY_LANG_EMIT_PLAN_H
+
+#include "lang/emit/dialect.h"
+
+enum {
+    FY_MAX_HELD = 16,
+    FY_GROUP_SIZE = 256, /* threads in a GPU's group */
+    FY_WARP = 32,        /* neighbouring GPU threads that should touch neighbouring memory */
+    FY_HELD_ROW = 1024,  /* targets along the row that a CPU holds at once */
+};
+
+/* An update whose target depends on some index variables and on nothing else that varies. It goes
+ * to a private partial result, which is flushed when one of those variables moves on. */
+typedef struct fy_held {
+    const fy_access *access;
+    unsigned variables; /* a bit for each */
+    int depth;          /* how many of the loops in fy_plan.order lie outside the partial result */
+} fy_held;
+
+typedef struct fy_plan {
+    const fy_ir *ir;
+    const fy_variant *variant;
+    fy_dialect language;
+    const fy_dialect_table *dialect;
+    ferry_type index_type; /* of index variables, extents and strides */
+
+    int rank;  /* an index space of rank 0 is given one variable, of extent 1 */
+    int inner; /* vector lanes or neighbouring threads run along this variable */
+    /* A CPU unrolls this short variable, such as a colour channel, inside `inner`; else -1. */
+    int folded;
+    int loop_count;
+    int order[FERRY_MAX_RANK]; /* the loops over all but `folded`, outermost first */
+    int items;                 /* a GPU thread unrolls this many rounds of the innermost loop */
+
+    int64_t weight;        /* a guess at the statements that one invocation executes */
+    bool is_elementwise;   /* index variables do nothing but index pointwise arrays */
+    uint64_t used_scalars; /* a bit for each */
+    uint8_t used_extents[FY_MAX_ARRAYS]; /* a bit for each axis whose extent is a parameter */
+    int dense_strides[FY_MAX_ARRAYS][FERRY_MAX_RANK]; /* compiled into the dense path, unless 0 */
+
+    int held_count;
+    fy_held held[FY_MAX_HELD];
+    unsigned held_variables; /* of all of them */
+    /* Other updates go to a group's private copy of the window, if it has no more accumulators
+     * than this. */
+    int stage_capacity[FY_MAX_ARRAYS];
+    bool has_stage;
+} fy_plan;
+
+void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect, fy_plan *plan);
+
+/* NULL if the access is not held. */
+const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access);
+
+static inline int fy_innermost_loop(const fy_plan *plan) {
+    return plan->order[plan->loop_count - 1];
+}
+
+/* The distance between the items of a GPU thread's run, in the dense path. */
+static inline int fy_dense_item_step(const fy_plan *plan) {
+    return fy_innermost_loop(plan) == plan->inner && plan->items > 1 ? FY_WARP : 1;
+}
+
+static inline bool fy_has_bit(uint64_t bits, int bit) {
+    return (bits >> bit) & 1;
+}
+
+/* The value of an extent or bound that is compiled in, else -1. */
+static inline int64_t fy_constant_extent(const fy_expr *extent) {
+    return extent->op == FY_CONSTANT ? extent->value.i : -1;
+}
+
+/* Whether the array may share a written byte with another. */
+bool fy_may_alias(const fy_plan *plan, int array);
+
+/* Guesses, which decide speed alone. `previous` is the statement before the loop, or NULL. The
+ * rounds of a loop are 0 unless they are few and constant. */
+int fy_count_rounds(const fy_stmt *previous, const fy_stmt *loop);
+int64_t fy_weigh(const fy_stmt *list);
+
+#endif

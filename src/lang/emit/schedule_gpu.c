@@ -1,0 +1,128 @@
+/* A GPU's group strides over the tiles. The bits of a thread's number are dealt out among the index
+ * variables, the lowest to `inner`. Along the innermost loop a thread takes runs of several items,
+ * and unrolls a run that is wholly in the interior.
+ *
+ * The other loops make the same rounds in every thread, so that a flush may use barriers. */
+#include "lang/emit/writer.h"
+
+/* The bits of the thread number in which threads with the same target differ. */
+static const char *sharing_bits(fy_writer *writer, const fy_held *held) {
+    const char *bits = "0";
+    for (int variable = 0; variable < writer->plan->rank; variable++) {
+        const char *name = fy_index_name(writer, variable);
+        if (!fy_has_bit(held->variables, variable))
+            bits = fy_string(writer, "%s | (p.%s_threads - 1) << p.%s_shift", bits, name, name);
+    }
+    return bits;
+}
+
+static void flush_held(fy_writer *writer, const fy_held *held) {
+    int array = held->access->array;
+    ferry_type type = fy_partial_type(writer, array);
+    const char *name = fy_held_name(writer, held);
+    const char *exchange =
+        fy_use(writer, type == FY_PAIR ? FY_HELP_EXCHANGE_PAIR : FY_HELP_EXCHANGE, type);
+    fy_line(writer, "{\nconst i32 sharing = %s;", sharing_bits(writer, held));
+    fy_line(writer, "for (i32 bit = 1; bit <= sharing; bit *= 2) {");
+    fy_line(writer, "if ((sharing & bit) != 0) %s = %s;\n}", name,
+            fy_combine(writer, array, name, fy_string(writer, "%s(%s, bit)", exchange, name)));
+    fy_line(writer, "if ((thread & sharing) == 0) {");
+    fy_write_flush(writer, held, name);
+    fy_line(writer, "}\n}");
+}
+
+static void declare_held_at(fy_writer *writer, int depth) {
+    for (int i = 0; i < writer->plan->held_count; i++) {
+        const fy_held *held = &writer->plan->held[i];
+        int array = held->access->array;
+        if (held->depth == depth)
+            fy_line(writer, "%s %s = %s;", fy_type_word(fy_partial_type(writer, array)),
+                    fy_held_name(writer, held), fy_identity(writer, array));
+    }
+}
+
+static void flush_held_at(fy_writer *writer, int depth) {
+    for (int i = 0; i < writer->plan->held_count; i++)
+        if (writer->plan->held[i].depth == depth)
+            flush_held(writer, &writer->plan->held[i]);
+}
+
+/* In `text`, $X is the variable and $T its type; $N is the items in a run, $S the distance between
+ * those of a dense one, and $R its reach. */
+static void write_about(fy_writer *writer, int variable, const char *text) {
+    const fy_plan *plan = writer->plan;
+    int step = fy_dense_item_step(plan);
+    fy_line(writer, "%s",
+            FY_FILL(writer, text, "XTNSRMUK", fy_index_name(writer, variable),
+                    fy_type_word(plan->index_type), fy_string(writer, "%d", plan->items),
+                    fy_string(writer, "%d", step),
+                    fy_string(writer, "%d", (plan->items - 1) * step),
+                    fy_use(writer, FY_HELP_MIN, FERRY_I32), writer->dialect->unroll,
+                    writer->dialect->keep_rolled));
+}
+
+static void write_runs(fy_writer *writer) {
+    int variable = fy_innermost_loop(writer->plan);
+    fy_write_inside(writer);
+    write_about(writer, variable,
+                "$K\n"
+                "for (i32 at = run_start; at < $X_size; at += p.$X_threads * $N) {\n"
+                "const $T from = $X_first + at;\n"
+                "if (p.dense && inside && at + $R < $X_size && from >= p.$X_low && "
+                "from < p.$X_high - $R) {\n"
+                "$U\n"
+                "for (i32 item = 0; item < $N; item++) {\n"
+                "const $T $X = from + item * $S;");
+    fy_write_invocation(writer, FY_PATH_DENSE);
+    write_about(writer, variable,
+                "}\n"
+                "continue;\n"
+                "}\n"
+                "$K\n"
+                "for (i32 item = 0; item < $N && at + item * p.item_step < $X_size; item++) {\n"
+                "const $T $X = from + item * p.item_step;\n"
+                "if (inside && $X >= p.$X_low && $X < p.$X_high) {");
+    fy_write_invocation(writer, FY_PATH_STRIDED);
+    fy_line(writer, "} else {");
+    fy_write_invocation(writer, FY_PATH_EDGE);
+    fy_line(writer, "}\n}\n}");
+}
+
+/* `live` is true unless an outer loop has taken this thread beyond the tile. */
+static void write_loops(fy_writer *writer, int depth, const char *live) {
+    const fy_plan *plan = writer->plan;
+    if (depth + 1 == plan->loop_count) {
+        fy_line(writer, live ? "if (%s) {" : "%s{", live ? live : "");
+        write_runs(writer);
+        fy_line(writer, "}");
+        return;
+    }
+    int variable = plan->order[depth];
+    write_about(writer, variable,
+                "$K\n"
+                "for (i32 $X_round = 0; $X_round < $X_size; $X_round += p.$X_threads) {\n"
+                "const $T $X = $X_first + $M($X_round + $X_lane, $X_size - 1);");
+    const char *within =
+        FY_FILL(writer, "$X_round + $X_lane < $X_size", "X", fy_index_name(writer, variable));
+    declare_held_at(writer, depth + 1);
+    write_loops(writer, depth + 1, live ? fy_string(writer, "%s && %s", live, within) : within);
+    flush_held_at(writer, depth + 1);
+    fy_line(writer, "}");
+}
+
+void fy_write_gpu_schedule(fy_writer *writer) {
+    fy_line(writer, "const i32 thread = %s;", writer->dialect->thread);
+    for (int variable = 0; variable < writer->plan->rank; variable++)
+        write_about(writer, variable,
+                    "const i32 $X_lane = thread >> p.$X_shift & (p.$X_threads - 1);");
+    write_about(writer, fy_innermost_loop(writer->plan),
+                "const i32 run_start = $X_lane + ($X_lane & -p.item_step) * ($N - 1);");
+    fy_open_stages(writer, "thread", FY_GROUP_SIZE);
+    declare_held_at(writer, 0);
+    fy_line(writer, "for (u64 tile = group; tile < p.tiles; tile += p.pace) {");
+    fy_write_tile(writer);
+    write_loops(writer, 0, NULL);
+    fy_line(writer, "}");
+    flush_held_at(writer, 0);
+    fy_close_stages(writer, "thread", FY_GROUP_SIZE);
+}

@@ -1,0 +1,121 @@
+/* The state of one emission, and the parts of the emitter that write text.
+ *
+ * Strings live as long as the writer. Running out of memory gives empty ones, and is reported once
+ * at the end. Lines are written without indentation, which is added last. */
+#ifndef FY_LANG_EMIT_WRITER_H
+#define FY_LANG_EMIT_WRITER_H
+
+#include "lang/emit/plan.h"
+
+/* The type of a compensated sum in generated code. */
+#define FY_PAIR FERRY_RAW
+
+/* A kernel's body is written once for each of these. */
+typedef enum fy_path {
+    FY_PATH_DENSE,   /* in the interior, with fy_plan.dense_strides */
+    FY_PATH_STRIDED, /* in the interior */
+    FY_PATH_EDGE,    /* with borders and checks */
+} fy_path;
+
+typedef struct fy_writer {
+    const fy_plan *plan;
+    const fy_dialect_table *dialect;
+    fy_path path;
+    fy_text prelude, code;
+    fy_text defined; /* the names in the prelude, each between spaces */
+    fy_arena strings;
+    bool failed;
+} fy_writer;
+
+/* ---- writer.c ---- */
+
+const char *fy_string(fy_writer *writer, const char *format, ...) FY_PRINTF(2);
+void fy_line(fy_writer *writer, const char *format, ...) FY_PRINTF(2);
+
+/* Fills a template. Each letter of `keys` has a string in `values`. */
+const char *fy_fill_from(fy_writer *writer, const char *text, const char *keys,
+                         const char *const *values);
+#define FY_FILL(writer, text, keys, ...)                                                           \
+    fy_fill_from(writer, text, keys, (const char *const[]){__VA_ARGS__})
+
+/* Names end in a letter and a number that make them unique, and unlike any word of a dialect. */
+const char *fy_array_name(fy_writer *writer, int array);
+const char *fy_index_name(fy_writer *writer, int variable);
+const char *fy_scalar_name(fy_writer *writer, int scalar);
+const char *fy_variable_name(fy_writer *writer, int variable);
+const char *fy_local_name(fy_writer *writer, int local);
+
+const char *fy_type_word(ferry_type type);
+ferry_type fy_unsigned_type(ferry_type type);
+
+/* Appends the lines of `text`, indented by their braces. */
+void fy_append_indented(fy_text *source, const char *text);
+
+/* ---- helpers.c: each defines a function if need be, and returns its name ---- */
+
+const char *fy_use(fy_writer *writer, fy_helper helper, ferry_type type);
+const char *fy_use_saturation(fy_writer *writer, ferry_type from, ferry_type to);
+const char *fy_use_math(fy_writer *writer, int function, ferry_type type);
+
+/* ---- expression.c ---- */
+
+/* Text that binds as tightly as a cast. An i64 of the IR may have become an i32. */
+typedef struct fy_term {
+    const char *text;
+    ferry_type type;
+} fy_term;
+
+fy_term fy_expression(fy_writer *writer, const fy_expr *expr);
+const char *fy_literal(fy_writer *writer, ferry_type type, fy_number value);
+const char *fy_convert(fy_writer *writer, fy_term term, ferry_type type);
+const char *fy_extent(fy_writer *writer, int array, int axis);
+ferry_type fy_variable_type(const fy_plan *plan, const fy_ir_variable *variable);
+
+/* ---- statement.c ---- */
+
+/* One invocation. The index variables and `fault` are in scope. */
+void fy_write_invocation(fy_writer *writer, fy_path path);
+
+/* ---- access.c ---- */
+
+/* An element, in terms of variables that fy_locate() declared. */
+typedef struct fy_place {
+    const char *address;  /* of a parameter's element; a local one itself */
+    const char *position; /* in the window, in C order */
+    const char *in_range; /* NULL if it is certain */
+} fy_place;
+
+fy_place fy_locate(fy_writer *writer, const fy_access *access, fy_path path);
+void fy_write_access(fy_writer *writer, const fy_stmt *stmt);
+
+/* ---- reduction.c ---- */
+
+ferry_type fy_partial_type(const fy_writer *writer, int array);
+const char *fy_identity(fy_writer *writer, int array);
+const char *fy_combine(fy_writer *writer, int array, const char *a, const char *b);
+const char *fy_held_name(fy_writer *writer, const fy_held *held);
+
+void fy_write_update(fy_writer *writer, const fy_access *access, fy_place place, fy_term value);
+
+/* Adds a partial result to its target, for the index variables in scope. */
+void fy_write_flush(fy_writer *writer, const fy_held *held, const char *partial);
+
+/* Around all that a group does. Its `threads` share the work; this one is number `thread`. */
+void fy_open_stages(fy_writer *writer, const char *thread, int threads);
+void fy_close_stages(fy_writer *writer, const char *thread, int threads);
+
+/* ---- The schedules ---- */
+
+/* Declares NAME_first and NAME_size for each index variable, from `tile`. */
+void fy_write_tile(fy_writer *writer);
+
+/* Declares `inside`: the variables of all loops but the innermost are in the interior. */
+void fy_write_inside(fy_writer *writer);
+
+void fy_write_cpu_schedule(fy_writer *writer);
+void fy_write_gpu_schedule(fy_writer *writer);
+
+/* The partial result that an invocation updates. */
+const char *fy_cpu_partial(fy_writer *writer, const fy_held *held);
+
+#endif
