@@ -1,0 +1,51 @@
+/* What the parts of the recursive-descent parser share. */
+#ifndef FY_LANG_FRONT_PARSER_H
+#define FY_LANG_FRONT_PARSER_H
+
+#include "lang/front/syntax.h"
+
+typedef struct fy_parser {
+    fy_pass *pass;
+    const fy_token *token, *previous;
+    int nesting;
+    int definition_number;      /* from 1 */
+    fy_declaration *parameters; /* of the definition in hand */
+} fy_parser;
+
+/* ---- parser.c: tokens and types ---- */
+
+const fy_token *fy_take(fy_parser *p);
+bool fy_accept(fy_parser *p, const char *text);
+const fy_token *fy_expect(fy_parser *p, const char *text);
+
+/* Takes the name of something being declared. */
+const fy_token *fy_expect_name(fy_parser *p, const char *what);
+
+/* "expected WHAT, but found ..." */
+_Noreturn void fy_reject_token(fy_parser *p, const char *what);
+_Noreturn void fy_reject_pointer(fy_parser *p);
+
+/* Goes one level deeper; the caller comes back with `p->nesting--`. */
+void fy_nest(fy_parser *p);
+
+/* Whether a type could start here. One that is a name, like `T` or `half`, may be a value too. */
+bool fy_may_be_type(const fy_token *token);
+
+/* Whether a type starts here, going by the names that have been used as values so far. */
+bool fy_is_type(const fy_parser *p, const fy_token *token);
+fy_type_syntax fy_parse_type(fy_parser *p);
+
+/* ---- parse_expression.c ---- */
+
+fy_term *fy_parse_expression(fy_parser *p);
+fy_term *fy_parse_assignment(fy_parser *p);
+fy_term *fy_parse_choice(fy_parser *p);
+fy_term *fy_parse_initialiser(fy_parser *p);
+
+/* ---- parse_statement.c ---- */
+
+fy_statement *fy_parse_block(fy_parser *p);
+fy_declaration *fy_parse_declarator(fy_parser *p, fy_type_syntax type);
+fy_declaration *fy_parse_declarators(fy_parser *p, fy_type_syntax type);
+
+#endif

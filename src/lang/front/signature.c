@@ -1,0 +1,131 @@
+/* A kernel's parameters, as the runtime sees them. */
+#include "lang/front/lowering.h"
+
+#include "lang/front/fold.h"
+
+#include <math.h>
+
+static ferry_scalar to_scalar(const fy_expr *constant) {
+    if (fy_is_float(constant->type))
+        return ferry_float(constant->value.f);
+    return constant->type == FERRY_U64 ? ferry_uint(constant->value.u)
+                                       : ferry_int(constant->value.i);
+}
+
+static bool holds_exactly(ferry_type type, const fy_expr *constant) {
+    fy_number value = constant->value;
+    if (fy_is_float(constant->type))
+        return value.f == trunc(value.f) && value.f >= (double)fy_least_of(type) &&
+               value.f < (double)fy_greatest_of(type) + 1;
+    if (fy_is_signed_integer(constant->type) && value.i < 0)
+        return value.i >= fy_least_of(type);
+    return value.u <= fy_greatest_of(type);
+}
+
+static ferry_scalar evaluate_default(fy_lowering *lw, const fy_declaration *parameter) {
+    const char *name = parameter->name->text;
+    ferry_type type = parameter->type.type;
+    fy_stmt *never_run = NULL, **tail = fy_divert(lw, &never_run);
+    lw->at = parameter->value->token;
+    fy_value value = fy_lower_value(lw, parameter->value);
+    lw->tail = tail;
+    fy_expr *exact = value.wide ? value.wide : value.expr;
+    if (!fy_is_constant(exact))
+        FY_REJECT(lw, lw->at, "the default of '%s' must be a constant", name);
+    if (!type)
+        return to_scalar(exact);
+    if (fy_is_float(type))
+        return to_scalar(fy_coerce(lw, value, type));
+    if (!holds_exactly(type, exact))
+        FY_REJECT(lw, lw->at, "the default of '%s' does not fit in %s", name,
+                  ferry_type_name(type));
+    return to_scalar(fy_make_conversion(lw, exact, type));
+}
+
+static int find_scalar(const fy_signature *signature, const fy_token *name) {
+    for (int i = 0; i < signature->scalar_count; i++)
+        if (signature->scalars[i].name == name->text)
+            return i;
+    return -1;
+}
+
+static int add_scalar(fy_lowering *lw, fy_signature *signature, const fy_token *name,
+                      fy_scalar_parameter scalar) {
+    if (signature->scalar_count == FY_MAX_SCALARS)
+        FY_REJECT(lw, name, "a kernel has at most %d scalars and extent names", FY_MAX_SCALARS);
+    scalar.name = name->text;
+    signature->scalars[signature->scalar_count] = scalar;
+    return signature->scalar_count++;
+}
+
+static bool names_something_else(const fy_kernel_syntax *kernel, const fy_token *name) {
+    for (const fy_declaration *each = kernel->definition->parameters; each; each = each->next)
+        if (each->name->name == name->name)
+            return true;
+    for (int i = 0; i < kernel->rank; i++)
+        if (kernel->indices[i]->name == name->name)
+            return true;
+    return fy_defined_as(name, FY_DEFINES_CONSTANT);
+}
+
+/* The scalar that `size` names bare, else -1. A new name becomes an extent name. */
+static int bare_scalar(fy_lowering *lw, fy_kernel_syntax *kernel, const fy_term *size) {
+    if (!fy_is_bare_name(size))
+        return -1;
+    int scalar = find_scalar(&kernel->signature, size->token);
+    if (scalar >= 0 || names_something_else(kernel, size->token))
+        return scalar;
+    scalar = add_scalar(lw, &kernel->signature, size->token,
+                        (fy_scalar_parameter){.role = FERRY_EXTENT, .type = FERRY_I64});
+    kernel->extents[kernel->extent_count++] = size->token;
+    return scalar;
+}
+
+static void add_array(fy_lowering *lw, fy_kernel_syntax *kernel, const fy_declaration *parameter) {
+    fy_signature *signature = &kernel->signature;
+    const char *name = parameter->name->text;
+    if (signature->array_count == FY_MAX_ARRAYS)
+        FY_REJECT(lw, parameter->name, "a kernel has at most %d arrays", FY_MAX_ARRAYS);
+    fy_array_parameter *array = &signature->arrays[signature->array_count++];
+    *array = (fy_array_parameter){name, parameter->role, parameter->type.type,
+                                  parameter->type.letter, parameter->rank};
+    for (int axis = 0; axis < parameter->rank; axis++) {
+        if (!parameter->shape[axis])
+            FY_REJECT(lw, parameter->name, "each axis of '%s' needs a size or a name, as in %s[n]",
+                      name, name);
+        array->extents[axis] = bare_scalar(lw, kernel, parameter->shape[axis]);
+    }
+}
+
+static void make_signature(fy_lowering *lw, fy_kernel_syntax *kernel) {
+    const fy_definition *definition = kernel->definition;
+    fy_signature *signature = &kernel->signature;
+    signature->name = definition->name->text;
+    signature->syntax = kernel;
+    for (const fy_declaration *each = definition->parameters; each; each = each->next) {
+        if (fy_is_array(each))
+            continue;
+        fy_scalar_parameter scalar = {NULL, FERRY_SCALAR, each->type.type, each->type.letter,
+                                      each->type.is_const};
+        if (each->value)
+            scalar.default_value = evaluate_default(lw, each);
+        add_scalar(lw, signature, each->name, scalar);
+    }
+    for (const fy_declaration *each = definition->parameters; each; each = each->next)
+        if (fy_is_array(each))
+            add_array(lw, kernel, each);
+    for (int i = 0; i < kernel->rank; i++)
+        bare_scalar(lw, kernel, kernel->bounds[i]);
+}
+
+static void make_signatures(void *state) {
+    fy_lowering *lw = state;
+    for (const fy_definition *each = lw->module->definitions; each; each = each->next)
+        if (each->kernel)
+            make_signature(lw, each->kernel);
+}
+
+ferry_status fy_make_signatures(fy_module *module) {
+    fy_lowering lw = {0};
+    return fy_run_lowering(&lw, module, make_signatures, &lw);
+}
