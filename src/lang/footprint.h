@@ -1,4 +1,7 @@
-/* What a kernel touches. Every answer errs on the safe side, since memory safety rests on it. */
+/* What a kernel touches. Every answer errs on the safe side, since memory safety rests on it.
+ *
+ * Devices may fuse a product into a sum, flush denormals, and be 16 ulp out in division and math
+ * functions. They may not reassociate. */
 #ifndef FY_LANG_FOOTPRINT_H
 #define FY_LANG_FOOTPRINT_H
 
@@ -25,6 +28,7 @@ typedef struct fy_array_facts {
 
 typedef struct fy_facts {
     fy_array_facts arrays[FY_MAX_ARRAYS];
+    const struct fy_sketch *sketch; /* the analysis's own */
 } fy_facts;
 
 /* Completes a freshly lowered IR: sets `facts` and every `index_like`. */

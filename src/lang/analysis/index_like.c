@@ -1,0 +1,169 @@
+/* Chooses the i64 values that the narrow variant computes in 32 bits.
+ *
+ * One value that is not proved to fit costs a launch the whole variant. So only values that serve
+ * an index are chosen, and no arithmetic on data that may fill 32 bits already. */
+#include "lang/analysis/sketch.h"
+
+typedef struct traits {
+    bool wanted; /* it reaches an index, or is compared with something that does */
+    bool wild;   /* it comes from data of 32 bits or more */
+    bool wide;   /* something assigned to it cannot be index_like */
+} traits;
+
+typedef struct chooser {
+    fy_ir *ir;
+    traits *variables;
+    fy_stmt **stmts; /* all of them, in order */
+    int stmt_count;
+    bool changed;
+} chooser;
+
+typedef struct verdict {
+    bool eligible, wild;
+} verdict;
+
+static void raise_flag(chooser *c, bool *flag, bool value) {
+    c->changed = c->changed || (value && !*flag);
+    *flag = *flag || value;
+}
+
+static bool is_constant_in(const fy_expr *expr, int64_t low, int64_t high) {
+    return expr->op == FY_CONSTANT && expr->value.i >= low && expr->value.i <= high;
+}
+
+static bool fits_i32(ferry_type type) {
+    return type == FERRY_I32 || (!fy_is_float(type) && ferry_type_size(type) < 4);
+}
+
+/* Whether an i64 node can be index_like if its i64 operands are. */
+static bool is_eligible(const chooser *c, const fy_expr *expr, bool wild) {
+    switch (expr->op) {
+    case FY_CONSTANT: return is_constant_in(expr, INT32_MIN, INT32_MAX);
+    case FY_VARIABLE: return !c->variables[expr->id].wide;
+    case FY_CONVERT: return fits_i32(expr->operands[0]->type);
+    case FY_BITCAST: return false;
+    case FY_NEGATE:
+    case FY_ABS:
+    case FY_ADD:
+    case FY_SUBTRACT:
+    case FY_MULTIPLY:
+    case FY_DIVIDE: return !wild;
+    case FY_SHIFT_LEFT: return !wild && is_constant_in(expr->operands[1], 0, 31);
+    case FY_SHIFT_RIGHT: return is_constant_in(expr->operands[1], 0, 31);
+    default: return true;
+    }
+}
+
+/* Also sets `index_like` throughout to whether each node is eligible. */
+static verdict judge(const chooser *c, fy_expr *expr) {
+    verdict result = {expr->type == FERRY_I64,
+                      expr->op == FY_VARIABLE && c->variables[expr->id].wild};
+    for (int i = 0; i < expr->operand_count; i++) {
+        verdict operand = judge(c, expr->operands[i]);
+        result.wild = result.wild || operand.wild;
+        if (expr->operands[i]->type == FERRY_I64 && !operand.eligible)
+            result.eligible = false;
+    }
+    result.wild = result.wild && ferry_type_size(expr->type) >= 4;
+    result.eligible = result.eligible && is_eligible(c, expr, result.wild);
+    expr->index_like = result.eligible;
+    return result;
+}
+
+static int rank_of(const fy_ir *ir, const fy_access *access) {
+    if (!access)
+        return 0;
+    return access->is_local ? ir->locals[access->array].rank : ir->arrays[access->array].rank;
+}
+
+static void judge_stmt(chooser *c, const fy_stmt *stmt) {
+    for (int axis = 0; axis < rank_of(c->ir, stmt->access); axis++)
+        judge(c, stmt->access->indices[axis]);
+    verdict value = stmt->value ? judge(c, stmt->value) : (verdict){.wild = true};
+    if (stmt->kind == FY_ASSIGN || stmt->kind == FY_LOAD) {
+        raise_flag(c, &c->variables[stmt->target].wild, value.wild);
+        raise_flag(c, &c->variables[stmt->target].wide, !value.eligible);
+    }
+}
+
+/* An index variable or a wanted one, give or take an offset. */
+static bool is_position(const chooser *c, const fy_expr *expr) {
+    if (expr->op == FY_ADD || expr->op == FY_SUBTRACT || expr->op == FY_CONVERT)
+        return is_position(c, expr->operands[0]);
+    return expr->op == FY_INDEX || (expr->op == FY_VARIABLE && c->variables[expr->id].wanted);
+}
+
+static bool wants_operands(const chooser *c, const fy_expr *expr) {
+    if (expr->op < FY_LESS || expr->op > FY_NOT_EQUAL)
+        return false;
+    const fy_expr *left = expr->operands[0], *right = expr->operands[1];
+    return left->index_like && right->index_like && (is_position(c, left) || is_position(c, right));
+}
+
+/* Spreads the wish for 32 bits to variables. If `prunes`, withdraws it from the rest. */
+static void want(chooser *c, fy_expr *expr, bool wanted, bool prunes) {
+    bool is_operand_wanted = expr->type == FERRY_BOOL ? wants_operands(c, expr) : wanted;
+    for (int i = 0; i < expr->operand_count; i++)
+        want(c, expr->operands[i], is_operand_wanted, prunes);
+    if (expr->op == FY_VARIABLE) {
+        raise_flag(c, &c->variables[expr->id].wanted, wanted);
+        wanted = c->variables[expr->id].wanted;
+    }
+    if (prunes && !wanted && expr->op != FY_INDEX && expr->op != FY_EXTENT)
+        expr->index_like = false;
+}
+
+static void want_in_stmt(chooser *c, const fy_stmt *stmt, bool prunes) {
+    for (int axis = 0; axis < rank_of(c->ir, stmt->access); axis++)
+        want(c, stmt->access->indices[axis], true, prunes);
+    if (stmt->value)
+        want(c, stmt->value, stmt->kind == FY_ASSIGN && c->variables[stmt->target].wanted, prunes);
+}
+
+/* Counts the statements, and lists them if there is room. */
+static void list_stmts(chooser *c, fy_stmt *list) {
+    for (fy_stmt *stmt = list; stmt; stmt = stmt->next) {
+        if (c->stmts)
+            c->stmts[c->stmt_count] = stmt;
+        c->stmt_count++;
+        list_stmts(c, stmt->body);
+        list_stmts(c, stmt->otherwise);
+        list_stmts(c, stmt->step);
+    }
+}
+
+static void choose(chooser *c) {
+    do {
+        c->changed = false;
+        for (int i = 0; i < c->stmt_count; i++)
+            judge_stmt(c, c->stmts[i]);
+    } while (c->changed);
+    do {
+        c->changed = false;
+        for (int i = c->stmt_count - 1; i >= 0; i--)
+            want_in_stmt(c, c->stmts[i], false);
+    } while (c->changed);
+    for (int i = 0; i < c->stmt_count; i++)
+        want_in_stmt(c, c->stmts[i], true);
+    for (int id = 0; id < c->ir->variable_count; id++) {
+        fy_ir_variable *variable = &c->ir->variables[id];
+        variable->index_like =
+            variable->type == FERRY_I64 && c->variables[id].wanted && !c->variables[id].wide;
+    }
+}
+
+ferry_status fy_mark_index_like(fy_ir *ir) {
+    chooser c = {.ir = ir};
+    list_stmts(&c, ir->body);
+    c.stmts = fy_allocate((size_t)(c.stmt_count + 1) * sizeof *c.stmts);
+    c.variables = fy_allocate((size_t)(ir->variable_count + 1) * sizeof *c.variables);
+    bool has_room = c.stmts && c.variables;
+    if (has_room) {
+        c.stmt_count = 0;
+        list_stmts(&c, ir->body);
+        choose(&c);
+    }
+    fy_free(c.stmts);
+    fy_free(c.variables);
+    return has_room ? FERRY_OK : FY_OUT_OF_MEMORY();
+}

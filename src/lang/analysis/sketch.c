@@ -1,0 +1,399 @@
+/* From the IR to its sketch. */
+#include "lang/analysis/terms.h"
+
+#include <string.h>
+
+/* The term in each slot, or NULL before its first assignment. The slots are the variables, then
+ * the local arrays, each of which has one term that stands for any of its elements. */
+typedef struct bindings {
+    struct bindings *next_spare;
+    fy_term *terms[];
+} bindings;
+
+/* A way to the end of a loop or of its body. */
+typedef struct path {
+    fy_steps *joins;
+    fy_term **terms; /* of the loop's changed slots */
+    struct path *next;
+} path;
+
+typedef struct open_loop {
+    int changed_count;
+    int *changed; /* slots */
+    path *breaks, *continues;
+} open_loop;
+
+typedef struct artist {
+    fy_pen pen;
+    const fy_ir *ir;
+    fy_arena scratch;
+    int slot_count;
+    bindings *now, *spares;
+    fy_carry **carries; /* of each slot, in the innermost loop that changes it */
+    bool *seen;         /* for each slot; all false between uses */
+    open_loop *loop;
+    int list, list_count; /* numbers the list being written */
+} artist;
+
+static fy_term *draw_list(artist *a, const fy_stmt *list, fy_steps *steps);
+
+static void *scratch(artist *a, int count, size_t size) {
+    return fy_pen_allocate(&a->pen, &a->scratch, (size_t)count * size);
+}
+
+static fy_step *emit(artist *a, fy_step step) {
+    return fy_append_step(&a->pen, a->pen.steps, step);
+}
+
+static fy_term *truth(artist *a, bool value) {
+    return fy_make_constant(&a->pen, FERRY_BOOL, value);
+}
+
+static bindings *copy_bindings(artist *a) {
+    size_t size = (size_t)a->slot_count * sizeof(fy_term *);
+    bindings *copy = a->spares ? a->spares : scratch(a, 1, sizeof *copy + size);
+    a->spares = copy->next_spare;
+    if (a->now)
+        memcpy(copy->terms, a->now->terms, size);
+    return copy;
+}
+
+/* ---- Expressions ---- */
+
+static bool may_outgrow_operands(const fy_expr *expr) {
+    switch (expr->op) {
+    case FY_SCALAR:
+    case FY_NEGATE:
+    case FY_ABS:
+    case FY_ADD:
+    case FY_SUBTRACT:
+    case FY_MULTIPLY:
+    case FY_DIVIDE:
+    case FY_SHIFT_LEFT: return true;
+    default: return false;
+    }
+}
+
+static fy_term *combine(artist *a, const fy_expr *expr, fy_term pattern) {
+    fy_term **operands = pattern.operands;
+    switch (expr->op) {
+    case FY_CONSTANT: return fy_make_constant(&a->pen, expr->type, expr->value.u);
+    case FY_VARIABLE: {
+        fy_term *held = a->now->terms[expr->id];
+        return held ? held : fy_make_leaf(&a->pen, expr->type, NULL);
+    }
+    case FY_AND: return fy_make_select(&a->pen, operands[0], operands[1], truth(a, false));
+    case FY_OR: return fy_make_select(&a->pen, operands[0], truth(a, true), operands[1]);
+    case FY_SELECT: return fy_make_select(&a->pen, operands[0], operands[1], operands[2]);
+    default: return fy_keep_small(&a->pen, fy_make_term(&a->pen, &pattern));
+    }
+}
+
+static fy_term *draw_expr(artist *a, const fy_expr *expr) {
+    fy_term pattern = {(int)expr->op, expr->type, expr->id, expr->axis,
+                       .operand_count = expr->operand_count};
+    for (int i = 0; i < expr->operand_count; i++)
+        pattern.operands[i] = draw_expr(a, expr->operands[i]);
+    fy_term *term = combine(a, expr, pattern);
+    if (expr->index_like && may_outgrow_operands(expr) && term->checked_in != a->list) {
+        term->checked_in = a->list;
+        emit(a, (fy_step){FY_STEP_CHECK, .value = term});
+    }
+    return term;
+}
+
+/* ---- Assignments and accesses ---- */
+
+static void assign(artist *a, int slot, fy_term *value) {
+    fy_carry *carry = a->carries[slot];
+    bool subtracts = false;
+    fy_term *amount = carry ? fy_amount_added(value, a->now->terms[slot], &subtracts) : NULL;
+    if (amount)
+        emit(a, (fy_step){FY_STEP_DRIFT, .subtracts = subtracts, .value = amount, .carry = carry});
+    for (; carry && !amount; carry = carry->outer)
+        carry->drift = NULL;
+    a->now->terms[slot] = value;
+}
+
+static int slot_of_local(const artist *a, int local) {
+    return a->ir->variable_count + local;
+}
+
+static void clear_local(artist *a, int local) {
+    assign(a, slot_of_local(a, local), fy_make_constant(&a->pen, a->ir->locals[local].type, 0));
+}
+
+static fy_term *draw_access(artist *a, const fy_access *access, bool stores) {
+    int array = access->array;
+    fy_term element = {FY_ELEMENT, .id = array};
+    element.type = access->is_local ? a->ir->locals[array].type : a->ir->arrays[array].type;
+    element.operand_count =
+        access->is_local ? a->ir->locals[array].rank : a->ir->arrays[array].rank;
+    element.axis = access->is_local; /* keeps the two numberings apart */
+    for (int axis = 0; axis < element.operand_count; axis++)
+        element.operands[axis] = draw_expr(a, access->indices[axis]);
+    fy_term *term = fy_make_term(&a->pen, &element);
+    emit(a, (fy_step){FY_STEP_ACCESS, .stores = stores, .value = term, .access = access});
+    return term;
+}
+
+static void draw_load(artist *a, const fy_stmt *stmt) {
+    const fy_access *access = stmt->access;
+    fy_term *loaded = draw_access(a, access, false);
+    if (access->is_local || a->ir->arrays[access->array].role != FERRY_IN)
+        loaded = fy_make_leaf(&a->pen, loaded->type, NULL);
+    if (access->is_local)
+        emit(a, (fy_step){FY_STEP_PICK, .leaf = loaded,
+                          .value = a->now->terms[slot_of_local(a, access->array)]});
+    assign(a, stmt->target, fy_keep_small(&a->pen, loaded));
+}
+
+static void draw_store(artist *a, const fy_stmt *stmt) {
+    fy_term *value = draw_expr(a, stmt->value);
+    draw_access(a, stmt->access, true);
+    if (!stmt->access->is_local)
+        return;
+    int slot = slot_of_local(a, stmt->access->array);
+    fy_term *either = fy_make_leaf(&a->pen, FERRY_BOOL, NULL);
+    assign(a, slot, fy_make_select(&a->pen, either, a->now->terms[slot], value));
+}
+
+/* ---- Branches ---- */
+
+/* The next store to a parameter that all who enter the list make. */
+static const fy_step *next_sure_store(const fy_step *step) {
+    for (; step && step->kind != FY_STEP_ASSUME; step = step->next)
+        if (step->stores && !step->access->is_local)
+            return step;
+    return NULL;
+}
+
+/* A store that both arms make is repeated after them, where it is unconditional. */
+static void repeat_common_stores(artist *a, const fy_step *branch) {
+    for (const fy_step *store = next_sure_store(branch->body.first); store;
+         store = next_sure_store(store->next)) {
+        const fy_step *twin = next_sure_store(branch->otherwise.first);
+        while (twin && twin->value != store->value)
+            twin = next_sure_store(twin->next);
+        if (twin)
+            emit(a, (fy_step){FY_STEP_ACCESS, .stores = true, .value = store->value,
+                              .access = store->access});
+    }
+}
+
+/* Returns the condition on which an invocation goes on to the next statement. */
+static fy_term *draw_if(artist *a, const fy_stmt *stmt) {
+    fy_term *condition = draw_expr(a, stmt->value);
+    fy_step *branch = emit(a, (fy_step){FY_STEP_IF, .value = condition});
+    bindings *before = copy_bindings(a);
+    fy_term *body_ends = draw_list(a, stmt->body, &branch->body);
+    bindings *chosen = a->now;
+    a->now = before;
+    fy_term *otherwise_ends = draw_list(a, stmt->otherwise, &branch->otherwise);
+    repeat_common_stores(a, branch);
+
+    for (int slot = 0; slot < a->slot_count && !fy_is_truth(body_ends, false); slot++) {
+        fy_term *first = chosen->terms[slot], **merged = &a->now->terms[slot];
+        if (!*merged || fy_is_truth(otherwise_ends, false))
+            *merged = first;
+        else if (first)
+            *merged = fy_make_select(&a->pen, condition, first, *merged);
+    }
+    chosen->next_spare = a->spares;
+    a->spares = chosen;
+    return fy_make_select(&a->pen, condition, body_ends, otherwise_ends);
+}
+
+/* ---- Loops ---- */
+
+static int slot_changed_by(const artist *a, const fy_stmt *stmt) {
+    switch (stmt->kind) {
+    case FY_ASSIGN:
+    case FY_LOAD: return stmt->target;
+    case FY_CLEAR: return slot_of_local(a, stmt->target);
+    case FY_STORE: return stmt->access->is_local ? slot_of_local(a, stmt->access->array) : -1;
+    default: return -1;
+    }
+}
+
+/* Marks slots as seen, and returns how many were new. */
+static int see_changes(artist *a, const fy_stmt *list) {
+    int count = 0;
+    for (const fy_stmt *stmt = list; stmt; stmt = stmt->next) {
+        int slot = slot_changed_by(a, stmt);
+        if (slot >= 0 && !a->seen[slot]) {
+            a->seen[slot] = true;
+            count++;
+        }
+        count += see_changes(a, stmt->body) + see_changes(a, stmt->otherwise) +
+                 see_changes(a, stmt->step);
+    }
+    return count;
+}
+
+static open_loop find_changes(artist *a, const fy_stmt *stmt) {
+    int count = see_changes(a, stmt->body) + see_changes(a, stmt->step);
+    open_loop open = {.changed = scratch(a, count, sizeof(int))};
+    for (int slot = 0; slot < a->slot_count; slot++) {
+        if (a->seen[slot])
+            open.changed[open.changed_count++] = slot;
+        a->seen[slot] = false;
+    }
+    return open;
+}
+
+static void add_path(artist *a, path **paths, fy_steps *joins) {
+    path *added = scratch(a, 1, sizeof *added);
+    *added = (path){joins, scratch(a, a->loop->changed_count, sizeof(fy_term *)), *paths};
+    for (int i = 0; i < a->loop->changed_count; i++)
+        added->terms[i] = a->now->terms[a->loop->changed[i]];
+    *paths = added;
+}
+
+static void draw_leave(artist *a, path **paths) {
+    add_path(a, paths, &emit(a, (fy_step){FY_STEP_LEAVE})->body);
+}
+
+/* Binds each changed slot to a leaf that the paths join, or to the term on which they agree if it
+ * still means something at this depth. */
+static void merge_paths(artist *a, const path *paths, fy_steps *resets) {
+    for (int i = 0; i < a->loop->changed_count; i++) {
+        fy_term *merged = NULL;
+        bool agree = true;
+        for (const path *way = paths; way; way = way->next) {
+            agree = agree && (!merged || merged == way->terms[i]);
+            merged = way->terms[i] ? way->terms[i] : merged;
+        }
+        if (merged && (!agree || merged->depth > a->pen.depth)) {
+            merged = fy_make_leaf(&a->pen, merged->type, merged);
+            fy_append_step(&a->pen, resets, (fy_step){FY_STEP_RESET, .leaf = merged});
+            for (const path *way = paths; way; way = way->next)
+                if (way->terms[i])
+                    fy_append_step(&a->pen, way->joins,
+                                   (fy_step){FY_STEP_JOIN, .leaf = merged, .value = way->terms[i]});
+        }
+        if (merged)
+            a->now->terms[a->loop->changed[i]] = merged;
+    }
+}
+
+static void open_carries(artist *a, fy_loop *loop) {
+    for (int i = 0; i < a->loop->changed_count; i++) {
+        int slot = a->loop->changed[i];
+        fy_term *entry = a->now->terms[slot];
+        if (!entry)
+            continue;
+        fy_carry *carry = fy_pen_allocate(&a->pen, a->pen.arena, sizeof *carry);
+        *carry = (fy_carry){.entry = entry, .outer = a->carries[slot], .next = loop->carries};
+        carry->head = fy_make_leaf(&a->pen, entry->type, entry);
+        carry->tail = fy_make_leaf(&a->pen, entry->type, NULL);
+        carry->drift = fy_make_leaf(&a->pen, FERRY_I64, NULL);
+        loop->carries = a->carries[slot] = carry;
+        a->now->terms[slot] = carry->head;
+    }
+}
+
+static void close_carries(artist *a, fy_step *step) {
+    fy_counter *counter = &step->loop->counter;
+    for (int i = 0; i < a->loop->changed_count; i++) {
+        int slot = a->loop->changed[i];
+        fy_carry *carry = a->carries[slot];
+        if (!carry)
+            continue;
+        fy_term *tail = a->now->terms[slot];
+        fy_append_step(&a->pen, &step->body,
+                       (fy_step){FY_STEP_JOIN, .leaf = carry->tail, .value = tail});
+        fy_match_counter(carry, tail, step->value, a->pen.depth, counter);
+        a->carries[slot] = carry->outer;
+    }
+    counter->alone = counter->alone && !a->loop->breaks->next;
+}
+
+static void draw_round(artist *a, const fy_stmt *stmt, fy_steps *round) {
+    fy_term *ends = draw_list(a, stmt->body, round);
+    if (a->loop->continues) {
+        fy_steps body = *round;
+        *round = (fy_steps){0};
+        fy_step *block = fy_append_step(&a->pen, round, (fy_step){FY_STEP_BLOCK, .body = body});
+        if (!fy_is_truth(ends, false))
+            add_path(a, &a->loop->continues, &block->body);
+        merge_paths(a, a->loop->continues, &block->otherwise);
+    }
+    draw_list(a, stmt->step, round);
+}
+
+static void draw_loop(artist *a, const fy_stmt *stmt) {
+    fy_loop *loop = fy_pen_allocate(&a->pen, a->pen.arena, sizeof *loop);
+    fy_step *step = emit(a, (fy_step){FY_STEP_LOOP, .loop = loop});
+    open_loop open = find_changes(a, stmt), *outer = a->loop;
+    fy_steps *steps = a->pen.steps;
+    a->loop = &open;
+    a->pen.depth++;
+    open_carries(a, loop);
+
+    a->pen.steps = &loop->test;
+    step->value = draw_expr(a, stmt->value);
+    a->pen.steps = steps;
+    add_path(a, &open.breaks, &loop->finish);
+    draw_round(a, stmt, &step->body);
+
+    close_carries(a, step);
+    a->pen.depth--;
+    merge_paths(a, open.breaks, &loop->resets);
+    a->loop = outer;
+}
+
+/* ---- Statements ---- */
+
+/* Like draw_if(), these two return the condition on which an invocation gets to their end. */
+static fy_term *draw_stmt(artist *a, const fy_stmt *stmt) {
+    switch (stmt->kind) {
+    case FY_ASSIGN: assign(a, stmt->target, draw_expr(a, stmt->value)); break;
+    case FY_LOAD: draw_load(a, stmt); break;
+    case FY_STORE:
+    case FY_ACCUMULATE: draw_store(a, stmt); break;
+    case FY_CLEAR: clear_local(a, stmt->target); break;
+    case FY_LOOP: draw_loop(a, stmt); break;
+    case FY_IF: return draw_if(a, stmt);
+    case FY_BREAK: draw_leave(a, &a->loop->breaks); return truth(a, false);
+    case FY_CONTINUE: draw_leave(a, &a->loop->continues); return truth(a, false);
+    }
+    return truth(a, true);
+}
+
+static fy_term *draw_list(artist *a, const fy_stmt *list, fy_steps *steps) {
+    fy_steps *outer_steps = a->pen.steps;
+    int outer_list = a->list;
+    a->pen.steps = steps;
+    a->list = ++a->list_count;
+    fy_term *ends = truth(a, true);
+    for (const fy_stmt *stmt = list; stmt && !fy_is_truth(ends, false); stmt = stmt->next) {
+        fy_term *goes_on = draw_stmt(a, stmt);
+        if (!fy_is_truth(goes_on, true))
+            emit(a, (fy_step){FY_STEP_ASSUME, .value = goes_on});
+        ends = fy_make_select(&a->pen, ends, goes_on, truth(a, false));
+    }
+    a->pen.steps = outer_steps;
+    a->list = outer_list;
+    return ends;
+}
+
+static ferry_status draw_kernel(artist *a, fy_sketch *sketch) {
+    if (setjmp(a->pen.out_of_memory))
+        return FY_OUT_OF_MEMORY();
+    a->now = copy_bindings(a);
+    a->carries = scratch(a, a->slot_count, sizeof(fy_carry *));
+    a->seen = scratch(a, a->slot_count, sizeof(bool));
+    for (int local = 0; local < a->ir->local_count; local++)
+        clear_local(a, local);
+    draw_list(a, a->ir->body, &sketch->steps);
+    return FERRY_OK;
+}
+
+ferry_status fy_draw_sketch(fy_ir *ir, fy_sketch *sketch) {
+    artist a = {
+        .pen.arena = &ir->arena, .ir = ir, .slot_count = ir->variable_count + ir->local_count};
+    ferry_status status = draw_kernel(&a, sketch);
+    fy_arena_free(&a.scratch);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* From ranges of indices to the elements that they reach. */
+#ifndef FY_LANG_ANALYSIS_SPANS_H
+#define FY_LANG_ANALYSIS_SPANS_H
+
+#include "lang/analysis/range.h"
+#include "lang/footprint.h"
+
+static inline bool fy_is_inside(fy_range indices, int64_t extent) {
+    return indices.low >= 0 && indices.high < extent;
+}
+
+/* Whether an index out of range reaches an element. */
+static inline bool fy_border_redirects(fy_border border) {
+    return border != FY_BORDER_NONE && border != FY_BORDER_ZERO;
+}
+
+void fy_cover_indices(int rank, const fy_range *indices, const int64_t *shape, fy_border border,
+                      fy_cover *cover);
+
+/* Grows `cover` to hold `added`, closing the smallest gaps of an axis that has too many spans. */
+void fy_cover_add(int rank, fy_cover *cover, const fy_cover *added);
+
+/* Closes the smallest gaps until there are at most FY_MAX_BOXES. */
+void fy_cover_limit_boxes(int rank, fy_cover *cover);
+
+#endif

@@ -1,0 +1,84 @@
+/* Runs a sketch on ranges, for all the invocations of a box at once. */
+#ifndef FY_LANG_ANALYSIS_WALK_H
+#define FY_LANG_ANALYSIS_WALK_H
+
+#include "lang/analysis/range.h"
+#include "lang/analysis/sketch.h"
+
+enum { FY_TRAIL_SIZE = 128, FY_MAX_SLOPES = 8 };
+
+/* What a step or a condition has said of a term. */
+typedef struct fy_cell {
+    fy_range range;
+    bool known;
+} fy_cell;
+
+typedef struct fy_undo {
+    const fy_term *term;
+    fy_cell before;
+} fy_undo;
+
+/* The counter of an enclosing loop that takes every value in its range, in every invocation. */
+typedef struct fy_sweep {
+    const fy_term *head;
+    const struct fy_sweep *outer;
+} fy_sweep;
+
+/* An access that may be executed. */
+typedef struct fy_visit {
+    const fy_step *step;
+    int rank;
+    const int64_t *shape;
+    fy_range indices[FERRY_MAX_RANK]; /* before any border */
+    bool inside;                      /* all of them are in range */
+} fy_visit;
+
+typedef struct fy_walker fy_walker;
+typedef void fy_visitor(void *user, fy_walker *walker, const fy_visit *visit);
+
+struct fy_walker {
+    const fy_scene *scene;
+    const fy_box *box;
+    fy_visitor *visitor;
+    void *user;
+    fy_cell *cells;
+    fy_undo *trail; /* FY_TRAIL_SIZE long: what the conditions in force have changed */
+    int trail_length;
+    int effort;   /* left for this step. Without it, conditions and contents go unused */
+    int64_t fuel; /* left for this walk. Without it, loops are not iterated */
+    bool trial;   /* a loop is being iterated, so the ranges may be too small as yet */
+    bool certain; /* every invocation gets here, at every value of `sweeps` */
+    bool left;    /* some invocation may have left this round of the innermost loop */
+    bool narrow;
+    const fy_sweep *sweeps;
+};
+
+/* Shows the visitor each access at most once. `narrow`, which may be NULL, is set to whether all
+ * the checks held. */
+ferry_status fy_walk(const fy_scene *scene, const fy_box *box, fy_visitor *visitor, void *user,
+                     bool *narrow);
+
+/* A term's range under the conditions in force. */
+fy_range fy_evaluate(fy_walker *walker, const fy_term *term);
+
+/* Puts a condition in force, until the trail is cut back. False if it cannot hold. */
+bool fy_assume(fy_walker *walker, const fy_term *condition, bool truth);
+void fy_cut_trail(fy_walker *walker, int length);
+
+/* An integer as `rest` plus multiples of distinct index variables and sweeps. */
+typedef struct fy_linear {
+    fy_range rest;
+    int count;
+    struct fy_slope {
+        const fy_term *variable;
+        fy_range values;
+        int64_t factor; /* never 0 */
+    } slopes[FY_MAX_SLOPES];
+} fy_linear;
+
+void fy_linearize(fy_walker *walker, const fy_term *term, fy_linear *linear);
+
+/* Finds a box of elements that are all certain to be accessed. False if it finds none. */
+bool fy_certain_elements(fy_walker *walker, const fy_visit *visit, fy_box *elements);
+
+#endif
