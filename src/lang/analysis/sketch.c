@@ -46,7 +46,7 @@ static fy_step *emit(artist *a, fy_step step) {
 }
 
 static fy_term *truth(artist *a, bool value) {
-    return fy_make_constant(&a->pen, FERRY_BOOL, value);
+    return fy_draw_constant(&a->pen, FERRY_BOOL, value);
 }
 
 static bindings *copy_bindings(artist *a) {
@@ -77,15 +77,15 @@ static bool may_outgrow_operands(const fy_expr *expr) {
 static fy_term *combine(artist *a, const fy_expr *expr, fy_term pattern) {
     fy_term **operands = pattern.operands;
     switch (expr->op) {
-    case FY_CONSTANT: return fy_make_constant(&a->pen, expr->type, expr->value.u);
+    case FY_CONSTANT: return fy_draw_constant(&a->pen, expr->type, expr->value.u);
     case FY_VARIABLE: {
         fy_term *held = a->now->terms[expr->id];
-        return held ? held : fy_make_leaf(&a->pen, expr->type, NULL);
+        return held ? held : fy_draw_leaf(&a->pen, expr->type, NULL);
     }
-    case FY_AND: return fy_make_select(&a->pen, operands[0], operands[1], truth(a, false));
-    case FY_OR: return fy_make_select(&a->pen, operands[0], truth(a, true), operands[1]);
-    case FY_SELECT: return fy_make_select(&a->pen, operands[0], operands[1], operands[2]);
-    default: return fy_keep_small(&a->pen, fy_make_term(&a->pen, &pattern));
+    case FY_AND: return fy_draw_select(&a->pen, operands[0], operands[1], truth(a, false));
+    case FY_OR: return fy_draw_select(&a->pen, operands[0], truth(a, true), operands[1]);
+    case FY_SELECT: return fy_draw_select(&a->pen, operands[0], operands[1], operands[2]);
+    default: return fy_keep_small(&a->pen, fy_draw_term(&a->pen, &pattern));
     }
 }
 
@@ -120,7 +120,7 @@ static int slot_of_local(const artist *a, int local) {
 }
 
 static void clear_local(artist *a, int local) {
-    assign(a, slot_of_local(a, local), fy_make_constant(&a->pen, a->ir->locals[local].type, 0));
+    assign(a, slot_of_local(a, local), fy_draw_constant(&a->pen, a->ir->locals[local].type, 0));
 }
 
 static fy_term *draw_access(artist *a, const fy_access *access, bool stores) {
@@ -132,7 +132,7 @@ static fy_term *draw_access(artist *a, const fy_access *access, bool stores) {
     element.axis = access->is_local; /* keeps the two numberings apart */
     for (int axis = 0; axis < element.operand_count; axis++)
         element.operands[axis] = draw_expr(a, access->indices[axis]);
-    fy_term *term = fy_make_term(&a->pen, &element);
+    fy_term *term = fy_draw_term(&a->pen, &element);
     emit(a, (fy_step){FY_STEP_ACCESS, .stores = stores, .value = term, .access = access});
     return term;
 }
@@ -141,7 +141,7 @@ static void draw_load(artist *a, const fy_stmt *stmt) {
     const fy_access *access = stmt->access;
     fy_term *loaded = draw_access(a, access, false);
     if (access->is_local || a->ir->arrays[access->array].role != FERRY_IN)
-        loaded = fy_make_leaf(&a->pen, loaded->type, NULL);
+        loaded = fy_draw_leaf(&a->pen, loaded->type, NULL);
     if (access->is_local)
         emit(a, (fy_step){FY_STEP_PICK, .leaf = loaded,
                           .value = a->now->terms[slot_of_local(a, access->array)]});
@@ -154,8 +154,8 @@ static void draw_store(artist *a, const fy_stmt *stmt) {
     if (!stmt->access->is_local)
         return;
     int slot = slot_of_local(a, stmt->access->array);
-    fy_term *either = fy_make_leaf(&a->pen, FERRY_BOOL, NULL);
-    assign(a, slot, fy_make_select(&a->pen, either, a->now->terms[slot], value));
+    fy_term *either = fy_draw_leaf(&a->pen, FERRY_BOOL, NULL);
+    assign(a, slot, fy_draw_select(&a->pen, either, a->now->terms[slot], value));
 }
 
 /* ---- Branches ---- */
@@ -197,11 +197,11 @@ static fy_term *draw_if(artist *a, const fy_stmt *stmt) {
         if (!*merged || fy_is_truth(otherwise_ends, false))
             *merged = first;
         else if (first)
-            *merged = fy_make_select(&a->pen, condition, first, *merged);
+            *merged = fy_draw_select(&a->pen, condition, first, *merged);
     }
     chosen->next_spare = a->spares;
     a->spares = chosen;
-    return fy_make_select(&a->pen, condition, body_ends, otherwise_ends);
+    return fy_draw_select(&a->pen, condition, body_ends, otherwise_ends);
 }
 
 /* ---- Loops ---- */
@@ -265,7 +265,7 @@ static void merge_paths(artist *a, const path *paths, fy_steps *resets) {
             merged = way->terms[i] ? way->terms[i] : merged;
         }
         if (merged && (!agree || merged->depth > a->pen.depth)) {
-            merged = fy_make_leaf(&a->pen, merged->type, merged);
+            merged = fy_draw_leaf(&a->pen, merged->type, merged);
             fy_append_step(&a->pen, resets, (fy_step){FY_STEP_RESET, .leaf = merged});
             for (const path *way = paths; way; way = way->next)
                 if (way->terms[i])
@@ -285,9 +285,9 @@ static void open_carries(artist *a, fy_loop *loop) {
             continue;
         fy_carry *carry = fy_pen_allocate(&a->pen, a->pen.arena, sizeof *carry);
         *carry = (fy_carry){.entry = entry, .outer = a->carries[slot], .next = loop->carries};
-        carry->head = fy_make_leaf(&a->pen, entry->type, entry);
-        carry->tail = fy_make_leaf(&a->pen, entry->type, NULL);
-        carry->drift = fy_make_leaf(&a->pen, FERRY_I64, NULL);
+        carry->head = fy_draw_leaf(&a->pen, entry->type, entry);
+        carry->tail = fy_draw_leaf(&a->pen, entry->type, NULL);
+        carry->drift = fy_draw_leaf(&a->pen, FERRY_I64, NULL);
         loop->carries = a->carries[slot] = carry;
         a->now->terms[slot] = carry->head;
     }
@@ -371,7 +371,7 @@ static fy_term *draw_list(artist *a, const fy_stmt *list, fy_steps *steps) {
         fy_term *goes_on = draw_stmt(a, stmt);
         if (!fy_is_truth(goes_on, true))
             emit(a, (fy_step){FY_STEP_ASSUME, .value = goes_on});
-        ends = fy_make_select(&a->pen, ends, goes_on, truth(a, false));
+        ends = fy_draw_select(&a->pen, ends, goes_on, truth(a, false));
     }
     a->pen.steps = outer_steps;
     a->list = outer_list;

@@ -20,7 +20,7 @@ fy_step *fy_append_step(fy_pen *pen, fy_steps *steps, fy_step step) {
     return added;
 }
 
-fy_term *fy_make_leaf(fy_pen *pen, ferry_type type, const fy_term *origin) {
+fy_term *fy_draw_leaf(fy_pen *pen, ferry_type type, const fy_term *origin) {
     fy_term *leaf = fy_pen_allocate(pen, pen->arena, sizeof *leaf);
     *leaf =
         (fy_term){.op = FY_LEAF, .type = type, .size = 1, .depth = pen->depth, .origin = origin};
@@ -45,7 +45,7 @@ static bool is_repeatable(const fy_term *term) {
     return !fy_is_float(term->type) || term->operand_count == 0 || term->op == FY_ELEMENT;
 }
 
-fy_term *fy_make_term(fy_pen *pen, const fy_term *pattern) {
+fy_term *fy_draw_term(fy_pen *pen, const fy_term *pattern) {
     fy_term **bucket = is_repeatable(pattern) ? bucket_of(pen, pattern) : NULL;
     for (fy_term *term = bucket ? *bucket : NULL; term; term = term->same_hash)
         if (are_alike(term, pattern))
@@ -68,20 +68,20 @@ fy_term *fy_make_term(fy_pen *pen, const fy_term *pattern) {
 fy_term *fy_keep_small(fy_pen *pen, fy_term *term) {
     if (term->size <= MAX_TERM_SIZE)
         return term;
-    fy_term *leaf = fy_make_leaf(pen, term->type, term);
+    fy_term *leaf = fy_draw_leaf(pen, term->type, term);
     fy_append_step(pen, pen->steps, (fy_step){FY_STEP_DEFINE, .leaf = leaf, .value = term});
     return leaf;
 }
 
-fy_term *fy_make_constant(fy_pen *pen, ferry_type type, uint64_t bits) {
-    return fy_make_term(pen, &(fy_term){FY_CONSTANT, type, .value.u = bits});
+fy_term *fy_draw_constant(fy_pen *pen, ferry_type type, uint64_t bits) {
+    return fy_draw_term(pen, &(fy_term){FY_CONSTANT, type, .value.u = bits});
 }
 
 bool fy_is_truth(const fy_term *term, bool truth) {
     return term->op == FY_CONSTANT && term->type == FERRY_BOOL && term->value.u == truth;
 }
 
-fy_term *fy_make_select(fy_pen *pen, fy_term *condition, fy_term *chosen, fy_term *otherwise) {
+fy_term *fy_draw_select(fy_pen *pen, fy_term *condition, fy_term *chosen, fy_term *otherwise) {
     if (chosen == otherwise || fy_is_truth(condition, true))
         return chosen;
     if (fy_is_truth(condition, false))
@@ -90,7 +90,7 @@ fy_term *fy_make_select(fy_pen *pen, fy_term *condition, fy_term *chosen, fy_ter
         return condition;
     fy_term pattern = {FY_SELECT, chosen->type, .operand_count = 3,
                        .operands = {condition, chosen, otherwise}};
-    return fy_keep_small(pen, fy_make_term(pen, &pattern));
+    return fy_keep_small(pen, fy_draw_term(pen, &pattern));
 }
 
 static bool keeps_bits_of(ferry_type type, const fy_term *base) {

@@ -21,14 +21,14 @@ fy_step *fy_append_step(fy_pen *pen, fy_steps *steps, fy_step step);
 
 /* The term with the pattern's operator, type, id, axis, value and operands. Equal integer terms
  * are one. */
-fy_term *fy_make_term(fy_pen *pen, const fy_term *pattern);
+fy_term *fy_draw_term(fy_pen *pen, const fy_term *pattern);
 
 /* The term, or if it has grown too large, a leaf that a step defines as it. */
 fy_term *fy_keep_small(fy_pen *pen, fy_term *term);
 
-fy_term *fy_make_leaf(fy_pen *pen, ferry_type type, const fy_term *origin);
-fy_term *fy_make_constant(fy_pen *pen, ferry_type type, uint64_t bits);
-fy_term *fy_make_select(fy_pen *pen, fy_term *condition, fy_term *chosen, fy_term *otherwise);
+fy_term *fy_draw_leaf(fy_pen *pen, ferry_type type, const fy_term *origin);
+fy_term *fy_draw_constant(fy_pen *pen, ferry_type type, uint64_t bits);
+fy_term *fy_draw_select(fy_pen *pen, fy_term *condition, fy_term *chosen, fy_term *otherwise);
 
 bool fy_is_truth(const fy_term *term, bool truth);
 
