@@ -48,9 +48,8 @@ static void print_head(fy_text *source, const fy_ir_array *array, fy_accumulator
     }
     fy_text_print(source, "out %s results", ferry_type_name(array->type));
     print_axes(source, array->rank, 'n');
-    fy_text_print(source, ") for (");
     for (int axis = 0; axis < array->rank; axis++)
-        fy_text_print(source, "%sx%d < n%d", axis ? ", " : "", axis, axis);
+        fy_text_print(source, "%sx%d < n%d", axis ? ", " : ") for (", axis, axis);
     fy_text_print(source, ") {\n");
     for (int word = 0; word < accumulator.count; word++) {
         fy_text_print(source, "    %s word%d = words%d", ferry_type_name(accumulator.word), word,
