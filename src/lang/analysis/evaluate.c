@@ -33,7 +33,7 @@ static fy_range evaluate_element(fy_walker *w, const fy_term *term) {
         return fy_range_of_type(term->type);
     const int64_t *shape = w->scene->values->shapes[term->id];
     fy_border border = w->scene->ir->arrays[term->id].border;
-    fy_range indices[FERRY_MAX_RANK];
+    fy_range indices[FERRY_MAX_RANK] = {0};
     bool inside = true;
     for (int axis = 0; axis < term->operand_count; axis++) {
         indices[axis] = fy_evaluate(w, term->operands[axis]);
