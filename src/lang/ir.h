@@ -27,7 +27,7 @@ typedef enum fy_op {
     /* Integer to integer wraps. Float to integer truncates and saturates, NaN giving 0. To bool is
      * `!= 0`. To float rounds to nearest. */
     FY_CONVERT,
-    FY_BITCAST, /* between a float and an integer of its size; built-in kernels alone */
+    FY_BITCAST, /* between a float and an integer of its size; for ldexp and built-in kernels */
 
     /* Operands have the type of the result: i32, u32, i64, u64, f32 or f64. */
     FY_NEGATE,

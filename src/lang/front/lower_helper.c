@@ -4,8 +4,8 @@
 typedef struct argument {
     const fy_declaration *parameter;
     const fy_token *token;
-    fy_value value;
-    fy_view view; /* for an array parameter */
+    fy_value value; /* void for an array parameter */
+    fy_view view;
 } argument;
 
 static const char *const role_names[] = {
@@ -78,7 +78,7 @@ static ferry_type deduce_letter(const fy_lowering *lw, char letter, const argume
     for (const argument *arg = args; arg < args + count; arg++) {
         if (arg->parameter->type.letter != letter)
             continue;
-        if (fy_is_array(arg->parameter))
+        if (!arg->value.expr)
             return arg->view.type;
         ferry_type type = arg->value.expr->type;
         common = !common || common == type ? type : fy_common_type(common, type);

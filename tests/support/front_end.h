@@ -1,0 +1,13 @@
+/* Driving the front end alone, and holding its IR to the rules of lang/ir.h. */
+#ifndef TESTS_SUPPORT_FRONT_END_H
+#define TESTS_SUPPORT_FRONT_END_H
+
+#include "lang/compile.h"
+#include "support/test.h"
+
+/* Parses the source as "k.fy" and finds its only kernel. If `ir` is not NULL it is lowered too,
+ * with `specials` or else with zeros, and the test fails if the IR breaks a rule. */
+ferry_status run_front_end(const char *text, size_t length, const fy_specials *specials,
+                           fy_ir **ir);
+
+#endif

@@ -1,0 +1,199 @@
+/* Sources that are oddly saved, very large, or damaged. */
+#include "base/math.h"
+#include "base/text.h"
+#include "support/front_end.h"
+
+#include <string.h>
+
+/* Lowers the text, and frees it. */
+static ferry_status lower_text(fy_text *text) {
+    static const fy_specials specials = {.letters['T' - 'A'] = FERRY_F16, .constants[0].i = 2};
+    fy_ir *ir = NULL;
+    ferry_status status = run_front_end(text->data, text->length, &specials, &ir);
+    fy_ir_free(ir);
+    fy_text_free(text);
+    return status;
+}
+
+TEST(files_as_people_save_them) {
+    static const char *const line_ends[] = {"\n", "\r\n", "\r"};
+    for (int i = 0; i < FY_COUNT_OF(line_ends); i++) {
+        const char *end = line_ends[i];
+        fy_text text = {0};
+        fy_text_print(&text, "\xef\xbb\xbf// \xd0\xb6 caf\xe9 #%s/*", end);
+        for (int byte = 0; byte < 256; byte++)
+            if (byte != '\n' && byte != '\r')
+                fy_text_append(&text, &(unsigned char){(unsigned char)byte}, 1);
+        fy_text_print(&text, "*/%skernel\xc2\xa0k(out u8 r)\f{%s\tr = 1;%s} // end", end, end, end);
+        fy_ir *ir;
+        assert_ok(run_front_end(text.data, text.length, NULL, &ir));
+        assert_int_equal(ir->accesses[0]->position.line, 4);
+        assert_int_equal(ir->accesses[0]->position.column, 2);
+        fy_ir_free(ir);
+        fy_text_free(&text);
+    }
+}
+
+static void repeat(fy_text *text, const char *piece, int count) {
+    for (int i = 0; i < count; i++)
+        fy_text_append(text, piece, strlen(piece));
+}
+
+/* A body made of `start`, `opening` many times, `middle`, and `closing` as many times. */
+typedef struct pattern {
+    const char *start, *opening, *middle, *closing;
+    int accepted, refused;
+    const char *message;
+} pattern;
+
+static ferry_status lower_pattern(const pattern *p, int count) {
+    fy_text text = {0};
+    fy_text_print(&text, "kernel k(inout i32 a[n]) for (i < n) { i32 x = a[i]; %s", p->start);
+    repeat(&text, p->opening, count);
+    repeat(&text, p->middle, 1);
+    repeat(&text, p->closing, count);
+    repeat(&text, "; a[i] = x; }", 1);
+    return lower_text(&text);
+}
+
+TEST(depth_and_size_have_limits) {
+    static const pattern patterns[] = {
+        {"x = ", "(", "x", ")", 190, 50000, "nested more than 200 deep"},
+        {"x = ", "a[", "x", "]", 190, 50000, "nested more than 200 deep"},
+        {"x = ", "isnan(", "x", ")", 190, 50000, "nested more than 200 deep"},
+        {"x = ", "(u8)~", "x", "", 90, 50000, "nested more than 200 deep"},
+        {"", "x = ", "1", "", 190, 50000, "nested more than 200 deep"},
+        {"x = ", "x ? a[1] : ", "x", "", 190, 50000, "nested more than 200 deep"},
+        {"", "{", "", "}", 190, 50000, "nested more than 200 deep"},
+        {"", "if (x) x++; else ", "", "", 190, 50000, "nested more than 200 deep"},
+        {"", "if (a[x]) return;", "", "", 190, 20000, "each early return"},
+        {"x = ", "x * 0.5 + ", "x", "", 990, 50000, "chains too many operators"},
+        {"x = ", "a[x] && ", "x", "", 990, 50000, "chains too many operators"},
+        {"", "x++, ", "x", "", 20000, 300000, "the limit is 1 MiB"},
+        {"", "{ f64 t[1024]; }", "", "", 8, 9, "limit of 64 KiB"},
+    };
+    for (const pattern *p = patterns; p < patterns + FY_COUNT_OF(patterns); p++) {
+        assert_ok(lower_pattern(p, p->accepted));
+        assert_fails(lower_pattern(p, p->refused), FERRY_ERROR_SOURCE, p->message);
+    }
+}
+
+static ferry_status lower_call_chain(int length, int calls_each) {
+    fy_text text = {0};
+    fy_text_print(&text, "kernel k(inout i32 r) { r = f%d(r); } i32 f0(i32 x) { return x; }\n",
+                  length);
+    for (int i = 1; i <= length; i++) {
+        fy_text_print(&text, "i32 f%d(i32 x) { return 1", i);
+        for (int call = 0; call < calls_each; call++)
+            fy_text_print(&text, " + f%d(x)", i - 1);
+        fy_text_print(&text, "; }\n");
+    }
+    return lower_text(&text);
+}
+
+TEST(inlining_has_limits) {
+    assert_ok(lower_call_chain(100, 1));
+    assert_fails(lower_call_chain(5000, 1), FERRY_ERROR_SOURCE, "nested too deeply");
+    assert_ok(lower_call_chain(10, 2));
+    assert_fails(lower_call_chain(60, 2), FERRY_ERROR_SOURCE, "too large");
+}
+
+static ferry_status lower_list(const char *before, const char *prefix, const char *suffix,
+                               int count, const char *after) {
+    fy_text text = {0};
+    repeat(&text, before, 1);
+    for (int i = 0; i < count; i++)
+        fy_text_print(&text, "%s%d%s", prefix, i, suffix);
+    repeat(&text, after, 1);
+    return lower_text(&text);
+}
+
+TEST(lists_have_limits) {
+    assert_ok(lower_list("kernel k(", "in u8 a", ",", FY_MAX_ARRAYS, ") {}"));
+    assert_fails(lower_list("kernel k(", "in u8 a", ",", FY_MAX_ARRAYS + 1, ") {}"),
+                 FERRY_ERROR_SOURCE, "at most 32 arrays");
+    assert_ok(lower_list("kernel k(", "u8 s", ",", FY_MAX_SCALARS - 1, "in u8 a[n]) {}"));
+    assert_fails(lower_list("kernel k(", "u8 s", ",", FY_MAX_SCALARS, "in u8 a[n]) {}"),
+                 FERRY_ERROR_SOURCE, "at most 64 scalars");
+    assert_fails(lower_list("void f(", "u8 s", ",", 1000, ") {}"), FERRY_ERROR_SOURCE,
+                 "at most 96 parameters");
+    assert_fails(lower_list("kernel k() for (", "i", " < 2,", 8, "j < 2) {}"), FERRY_ERROR_SOURCE,
+                 "at most 8 index variables");
+    assert_fails(lower_list("kernel k", "", "", 100, "() {}"), FERRY_ERROR_SOURCE,
+                 "at most 128 characters");
+    assert_ok(lower_list("kernel k(inout i32 r) { switch (r) {", "case ", ": r++; return;", 600,
+                         "default: r = 0; } }"));
+    assert_ok(
+        lower_list("const u8 t[] = {", "", ",", 65536, "}; kernel k(inout i32 r) { r = t[r]; }"));
+}
+
+/* Its tokens are apart, so that a mutation can swap whole ones. */
+static const char rich_source[] =
+    "const f32 W [ 2 ] [ 2 ] = { { 1 , 2.5f } , 3 } ; const i32 C = 3 ; "
+    "T pick ( in T v [ m ] , i64 j ) { for ( i32 k = 0 ; k < m && v [ k ] ; k ++ ) { "
+    "do { if ( k == j ) return v [ k ] ; if ( k > 7 ) continue ; } while ( -- j > 0 ) ; } "
+    "return ( T ) 0.5 ; } "
+    "void note ( reduce ( + ) u32 r [ 4 ] , u8 x ) { if ( x ) { if ( x > 3 ) return ; x ++ ; } "
+    "r [ x ] += 1 ; } "
+    "kernel k ( const i32 s , in T a [ h ] [ w ] mirror , out f64 b [ h / 2 ] [ C ] , "
+    "reduce ( + ) u32 r [ 4 ] , reduce ( max ) T top , f32 g = 1e-3 ) for ( y < h , x < w ) { "
+    "i32 t [ s + 1 ] = { 1 } , u = sizeof t ; "
+    "switch ( x & 3 ) { case 0 : u = 1 ; f32 z = g ; case 1 : if ( u ) break ; z += 1 ; return ; "
+    "default : while ( u < 9 ) { u <<= t [ u % 2 ] ++ ; if ( ! u ) break ; } } "
+    "note ( r , u ) ; top = max ( top , pick ( a [ y ] , x ) ) ; "
+    "b [ y ] [ 0 ] = u > 2 || W [ x ] [ 1 ] ? ldexp ( 0.1 , u ) : - sqrt ( t [ 0 ] ) * ~ 'c' ; } ";
+
+typedef struct word {
+    const char *text;
+    size_t length;
+} word;
+
+static void write_mutant(rng *source, const word *words, int count, fy_text *text) {
+    int64_t first = random_between(source, 0, count - 1),
+            second = random_between(source, 0, 3L * count);
+    for (int i = 0; i < count; i++) {
+        int64_t change = i == first || i == second ? random_between(source, 0, 9) : -1;
+        word chosen = words[change >= 3 ? random_between(source, 0, count - 1) : i];
+        if (change == 0)
+            continue;
+        if (change == 1)
+            fy_text_append(text, &(unsigned char){(unsigned char)random_bits(source)}, 1);
+        if (change == 2 || change == 3)
+            fy_text_append(text, words[i].text, words[i].length);
+        fy_text_append(text, chosen.text, chosen.length);
+    }
+}
+
+TEST(damaged_sources_give_sound_ir_or_an_error) {
+    static word words[sizeof rich_source / 2];
+    int count = 0, accepted = 0;
+    for (const char *at = rich_source; *at; at += words[count++].length)
+        words[count] = (word){at, strcspn(at, " ") + 1};
+    rng source = {2};
+    for (int round = 0; round < 3000; round++) {
+        fy_text text = {0};
+        write_mutant(&source, words, count, &text);
+        ferry_status status = lower_text(&text);
+        if (status != FERRY_OK)
+            assert_fails(status, FERRY_ERROR_SOURCE, "k.fy:", "error: ");
+        accepted += status == FERRY_OK;
+    }
+    assert_in_range(accepted, 100, 1500);
+}
+
+TEST(every_truncation_is_an_error) {
+    for (size_t length = 0; length < strlen(rich_source) - 1; length++)
+        assert_fails(run_front_end(rich_source, length, NULL, NULL), FERRY_ERROR_SOURCE, "error: ");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(files_as_people_save_them),
+        cmocka_unit_test(depth_and_size_have_limits),
+        cmocka_unit_test(inlining_has_limits),
+        cmocka_unit_test(lists_have_limits),
+        cmocka_unit_test(damaged_sources_give_sound_ir_or_an_error),
+        cmocka_unit_test(every_truncation_is_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
