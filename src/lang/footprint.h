@@ -72,7 +72,7 @@ ferry_status fy_find_footprints(const fy_scene *scene, const fy_box *box, fy_foo
                                 fy_proof *proof);
 
 /* A large box within `box`, perhaps empty, where every index of every access, local ones included,
- * is in range before any border is applied. */
+ * is in range before any border is applied. A box of rank 0 cannot be empty, so it says nothing. */
 ferry_status fy_find_interior(const fy_scene *scene, const fy_box *box, fy_box *interior);
 
 /* Fails, naming the array and the line, if one invocation in `box` provably touches an element that

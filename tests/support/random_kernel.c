@@ -96,9 +96,13 @@ static const char *const floats[] = {"(f32)$E",
                                      "(f32)(f16)$F"};
 static const char *const float_atoms[] = {"(f32)x", "(f32)y", "s", "f", "1.5f", "(f32)$V"};
 static const char *const conditions[] = {
-    "($A < $E)",  "($A >= $E)", "($E <= $E)",   "($E > $A)",  "($A == $E)",    "($E != $K)",
-    "($V < $K)",  "($V > $K)",  "(x + $K < w)", "(x > $K)",   "(y < $K)",      "($C && $C)",
-    "($C && $C)", "($C || $C)", "(!$C)",        "((bool)$E)", "((u32)$E < 5)", "flag"};
+    "($A < $E)",  "($A >= $E)",    "($E <= $E)",
+    "($E > $A)",  "($A == $E)",    "($E != $K)",
+    "($V < $K)",  "($V > $K)",     "(x + $K < w)",
+    "(x > $K)",   "(y < $K)",      "($C && $C)",
+    "($C && $C)", "($C || $C)",    "(!$C)",
+    "((bool)$E)", "((u32)$E < 5)", "((i32)$A + 2147483645 > $K)",
+    "flag"};
 static const char *const wild_conditions[] = {"($F < $F)", "(f >= $F)", "(f < $F)", "(f != $F)"};
 static const char *const statements[] = {"$T $N = $E;$D",
                                          "i64 $N = $I;$D",
@@ -116,16 +120,21 @@ static const char *const statements[] = {"$T $N = $E;$D",
                                          "dst[y][x] = sum;",
                                          "io[y][x] += (i32)$E;",
                                          "bins[$E & 7] += (i32)$E;"};
-static const char *const wild_statements[] = {"f = $F;",
-                                              "f += $F;",
-                                              "dst[$I][$I] = sum;",
-                                              "dst[$I][$I] = sum;",
-                                              "io[$I][$I] = sum;",
-                                              "dst[y][$I] = 1;",
-                                              "local[$I] = (i32)$E;",
-                                              "bins[$I] += 1;",
-                                              "sum += (i32)table[(i32)f];",
-                                              "if ($C) dst[y][x] = 1; else dst[y][$I] = 2;"};
+static const char *const wild_statements[] = {
+    "f = $F;",
+    "f += $F;",
+    "dst[$I][$I] = sum;",
+    "dst[$I][$I] = sum;",
+    "io[$I][$I] = sum;",
+    "dst[y][$I] = 1;",
+    "local[$I] = (i32)$E;",
+    "bins[$I] += 1;",
+    "sum += (i32)table[(i32)f];",
+    "if ($C) dst[y][x] = 1; else dst[y][$I] = 2;",
+    "for (i32 c = 0; c < $K; c++) { if ($C) continue; dst[y][c] = 1; }",
+    "for (i32 c = 0; c < w; c++) { dst[y][c] = 1; if ($C) break; }",
+    "dst[y][(i8)(x - 125 - $K) + 125] = 1;",
+    "if ((u32)x + (u32)$K < 4) sum += (i32)table[x];"};
 static const char *const indices[] = {"x",      "y",      "$V",        "$V",         "$V", "x + $K",
                                       "y - $K", "$V + x", "w - 1 - x", "2 * x + $V", "$K", "$E"};
 static const char *const branches[] = {"if ($C) $B", "if ($C) $B", "if ($C) $B else $B"};

@@ -173,35 +173,35 @@ typedef enum accuracy {
 /* A function that is monotonic from `from` to `to`. Outside, it is NaN unless `goes_on`. */
 typedef struct monotonic {
     double (*apply)(double);
-    accuracy accuracy;
     double from, to;
+    accuracy accuracy;
     bool goes_on;
 } monotonic;
 
 static const monotonic monotonics[FY_FUNCTION_COUNT] = {
-    [FY_FN_FLOOR] = {floor, EXACT, -INFINITY, INFINITY},
-    [FY_FN_CEIL] = {ceil, EXACT, -INFINITY, INFINITY},
-    [FY_FN_TRUNC] = {trunc, EXACT, -INFINITY, INFINITY},
-    [FY_FN_ROUND] = {round, EXACT, -INFINITY, INFINITY},
-    [FY_FN_RINT] = {rint, EXACT, -INFINITY, INFINITY},
-    [FY_FN_SQRT] = {sqrt, RELATIVE, 0, INFINITY},
-    [FY_FN_CBRT] = {cbrt, RELATIVE, -INFINITY, INFINITY},
-    [FY_FN_EXP] = {exp, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_EXP2] = {exp2, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_EXPM1] = {expm1, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_LOG] = {log, ABSOLUTE, 0, INFINITY},
-    [FY_FN_LOG2] = {log2, ABSOLUTE, 0, INFINITY},
-    [FY_FN_LOG10] = {log10, ABSOLUTE, 0, INFINITY},
-    [FY_FN_LOG1P] = {log1p, ABSOLUTE, -1, INFINITY},
-    [FY_FN_TAN] = {tan, ABSOLUTE, -1.5, 1.5, true},
-    [FY_FN_ASIN] = {asin, ABSOLUTE, -1, 1},
-    [FY_FN_ACOS] = {acos, ABSOLUTE, -1, 1},
-    [FY_FN_ATAN] = {atan, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_SINH] = {sinh, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_TANH] = {tanh, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_ASINH] = {asinh, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_ERF] = {erf, ABSOLUTE, -INFINITY, INFINITY},
-    [FY_FN_ERFC] = {erfc, ABSOLUTE, -INFINITY, INFINITY},
+    [FY_FN_FLOOR] = {floor, -INFINITY, INFINITY, EXACT},
+    [FY_FN_CEIL] = {ceil, -INFINITY, INFINITY, EXACT},
+    [FY_FN_TRUNC] = {trunc, -INFINITY, INFINITY, EXACT},
+    [FY_FN_ROUND] = {round, -INFINITY, INFINITY, EXACT},
+    [FY_FN_RINT] = {rint, -INFINITY, INFINITY, EXACT},
+    [FY_FN_SQRT] = {sqrt, 0, INFINITY, RELATIVE},
+    [FY_FN_CBRT] = {cbrt, -INFINITY, INFINITY, RELATIVE},
+    [FY_FN_EXP] = {exp, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_EXP2] = {exp2, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_EXPM1] = {expm1, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_LOG] = {log, 0, INFINITY, ABSOLUTE},
+    [FY_FN_LOG2] = {log2, 0, INFINITY, ABSOLUTE},
+    [FY_FN_LOG10] = {log10, 0, INFINITY, ABSOLUTE},
+    [FY_FN_LOG1P] = {log1p, -1, INFINITY, ABSOLUTE},
+    [FY_FN_TAN] = {tan, -1.5, 1.5, ABSOLUTE, true},
+    [FY_FN_ASIN] = {asin, -1, 1, ABSOLUTE},
+    [FY_FN_ACOS] = {acos, -1, 1, ABSOLUTE},
+    [FY_FN_ATAN] = {atan, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_SINH] = {sinh, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_TANH] = {tanh, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_ASINH] = {asinh, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_ERF] = {erf, -INFINITY, INFINITY, ABSOLUTE},
+    [FY_FN_ERFC] = {erfc, -INFINITY, INFINITY, ABSOLUTE},
 };
 
 static fy_range apply_monotonic(const monotonic *f, ferry_type type, fy_range a) {

@@ -46,8 +46,8 @@ static bool is_repeatable(const fy_term *term) {
 }
 
 fy_term *fy_draw_term(fy_pen *pen, const fy_term *pattern) {
-    fy_term **bucket = is_repeatable(pattern) ? bucket_of(pen, pattern) : NULL;
-    for (fy_term *term = bucket ? *bucket : NULL; term; term = term->same_hash)
+    fy_term **bucket = bucket_of(pen, pattern);
+    for (fy_term *term = *bucket; term; term = term->same_hash)
         if (are_alike(term, pattern))
             return term;
     fy_term *term = fy_pen_allocate(pen, pen->arena, sizeof *term);
@@ -58,7 +58,7 @@ fy_term *fy_draw_term(fy_pen *pen, const fy_term *pattern) {
         if (term->operands[i]->depth > term->depth)
             term->depth = term->operands[i]->depth;
     }
-    if (bucket) {
+    if (is_repeatable(term)) {
         term->same_hash = *bucket;
         *bucket = term;
     }

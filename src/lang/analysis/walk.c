@@ -115,23 +115,22 @@ static void walk_tested(fy_walker *w, const fy_step *step, bool truth, const fy_
     fy_cut_trail(w, mark);
 }
 
-/* The first carry from `carry` on whose range has to be searched for. */
-static const fy_carry *unsettled(const fy_loop *loop, const trip *t, const fy_carry *carry) {
-    return carry && t->counted && carry == loop->counter.carry ? carry->next : carry;
+/* A counter's range is known at once; the others' have to be searched for. */
+static bool is_counter(const fy_loop *loop, const trip *t, const fy_carry *carry) {
+    return t->counted && carry == loop->counter.carry;
 }
-
-#define FOR_UNSETTLED(carry, loop, t)                                                              \
-    for (const fy_carry *carry = unsettled(loop, t, (loop)->carries); carry;                       \
-         (carry) = unsettled(loop, t, (carry)->next))
 
 /* Tries a round. Returns whether the heads hold what it leaves, and grows them if not. */
 static bool try_round(fy_walker *w, const fy_step *step, const trip *t, bool widens) {
+    const fy_loop *loop = step->loop;
     bool trial = w->trial, stable = true;
     w->trial = true;
-    begin_round(w, step->loop);
+    begin_round(w, loop);
     walk_tested(w, step, true, &step->body);
     w->trial = trial;
-    FOR_UNSETTLED(carry, step->loop, t) {
+    for (const fy_carry *carry = loop->carries; carry; carry = carry->next) {
+        if (is_counter(loop, t, carry))
+            continue;
         ferry_type type = carry->head->type;
         fy_range head = cell_of(w, carry->head)->range, grown = joined(w, carry->tail, head);
         stable = stable && fy_range_contains(type, head, grown);
@@ -141,7 +140,7 @@ static bool try_round(fy_walker *w, const fy_step *step, const trip *t, bool wid
 }
 
 /* After a stable round, a head is its entry or its tail, and has drifted only so far. */
-static void tighten(fy_walker *w, const fy_carry *carry, const trip *t) {
+static fy_range tightened(fy_walker *w, const fy_carry *carry, const trip *t) {
     ferry_type type = carry->head->type;
     fy_range entry = range_of(w, carry->entry), head = joined(w, carry->tail, entry);
     if (t->counted && carry->drift) {
@@ -149,30 +148,30 @@ static void tighten(fy_walker *w, const fy_carry *carry, const trip *t) {
         if (fy_range_fits(type, reach))
             fy_range_meet(type, &head, reach);
     }
-    define(w, carry->head, head);
+    return head;
+}
+
+static fy_range first_guess(fy_walker *w, const fy_carry *carry, const trip *t) {
+    /* One round from anywhere shows the drift. */
+    bool drifts = t->counted && carry->drift;
+    return drifts ? fy_range_of_type(carry->head->type) : range_of(w, carry->entry);
 }
 
 /* Gives each head a range that holds at the start of every round. */
 static void settle_heads(fy_walker *w, const fy_step *step, const trip *t) {
     const fy_loop *loop = step->loop;
-    if (t->counted)
-        define(w, loop->counter.carry->head, t->values);
-    if (!unsettled(loop, t, loop->carries))
-        return;
-    FOR_UNSETTLED(carry, loop, t) {
-        bool drifts = t->counted && carry->drift;
-        define(w, carry->head,
-               drifts ? fy_range_of_type(carry->head->type) : range_of(w, carry->entry));
+    bool stable = true;
+    for (const fy_carry *carry = loop->carries; carry; carry = carry->next) {
+        bool counts = is_counter(loop, t, carry);
+        define(w, carry->head, counts ? t->values : first_guess(w, carry, t));
+        stable = stable && counts;
     }
-    bool stable = false;
     for (int trials = 0; !stable && trials < MAX_TRIALS && w->fuel > 0; trials++)
         stable = try_round(w, step, t, trials > 0);
-    FOR_UNSETTLED(carry, loop, t) {
-        if (stable)
-            tighten(w, carry, t);
-        else
-            define(w, carry->head, fy_range_of_type(carry->head->type));
-    }
+    for (const fy_carry *carry = loop->carries; carry; carry = carry->next)
+        if (!is_counter(loop, t, carry))
+            define(w, carry->head,
+                   stable ? tightened(w, carry, t) : fy_range_of_type(carry->head->type));
 }
 
 static void walk_rounds(fy_walker *w, const fy_step *step, const trip *t) {
