@@ -76,7 +76,7 @@ ferry_status fy_find_footprints(const fy_scene *scene, const fy_box *box, fy_foo
 ferry_status fy_find_interior(const fy_scene *scene, const fy_box *box, fy_box *interior);
 
 /* Fails, naming the array and the line, if one invocation in `box` provably touches an element that
- * another stores to. */
+ * another stores to, or would if an index that depends on data were in range. */
 ferry_status fy_refuse_races(const fy_scene *scene, const fy_box *box);
 
 #endif

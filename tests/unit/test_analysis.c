@@ -249,6 +249,7 @@ TEST(overwriting) {
         {"if (a[i] > 0) d[i] = 1;", ROW_D, false},
         {"if (a[i] > 0) return; d[i] = 1;", ROW_D, false},
         {"d[i] = 1; if (a[i] > 0) d[i + 50] = 1;", ROW_D, false},
+        {"d[(i8)(i + 122) - 126] = 1; if (a[i] > 0) d[i - 4] = 1;", ROW_D, false},
         {"d[y][y] = 1;", IMAGE_D, false},
         {"for (i32 c = 0; c < 3; c += 2) rgb[y][x][c] = 1;", IMAGE_RGB, false},
         {"for (i32 c = 0; c < x % 4; c++) rgb[y][x][c] = 1;", IMAGE_RGB, false},
@@ -327,6 +328,7 @@ TEST(certain_races_are_refused) {
     static const char *const cases[][3] = {
         {"d[0] = 1;", "'d'", "reduce"},
         {"d[y][0] = 1;", "'d'", "reduce"},
+        {"d[y][(i32)a[y][0]] = 1;", "'d'", "reduce"},
         {"d[i / 2] = 1;", "'d'", "stores"},
         {"d[i] = 1; d[i + 1] = 2;", "'d'", "stores"},
         {"io[i] = io[i + 1];", "'io'", "loads"},

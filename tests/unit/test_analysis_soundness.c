@@ -20,6 +20,7 @@ typedef struct trial {
     fy_proof proof;
     fy_box interior;
     element_history history[RANDOM_ARRAYS][MAX_ELEMENTS];
+    bool missed_output; /* a store was out of range, which may hide a race */
     int64_t invocation;
     uint32_t stored; /* the arrays that it has stored to */
 } trial;
@@ -71,6 +72,7 @@ static void check_access(const interpreter *machine, const executed_access *done
     if (done->access->is_local)
         return;
     check_facts(t, machine, done);
+    t->missed_output = t->missed_output || (done->stores && done->element < 0);
     if (done->element < 0)
         return;
     int array = done->access->array, rank = machine->ir->arrays[array].rank;
@@ -155,7 +157,7 @@ static void check_launch(trial *t, studied *kernel, rng *source, tally *claims) 
     interpret(&machine, &box);
     expect(t, !t->proof.in_range || !machine.faulted);
     expect(t, !t->proof.narrow || !machine.outgrew_i32);
-    expect(t, !refused || saw_race(t));
+    expect(t, !refused || saw_race(t) || t->missed_output);
     for (int array = 0; array < RANDOM_ARRAYS; array++)
         check_footprint(t, kernel, array);
 

@@ -9,6 +9,7 @@ enum { MAX_TOUCHES = 96, MAX_WITNESSES = 40, TOUCHES_PER_WITNESS = 16 };
 typedef struct touch {
     const fy_step *step;
     int witness;
+    bool located; /* `elements` is known */
     fy_box elements;
 } touch;
 
@@ -36,13 +37,34 @@ static bool is_suspect(const fy_ir *ir, const fy_box *box, int array) {
     return false;
 }
 
-static bool collide(const touch *a, const touch *b) {
+/* Whether a term is the same in two invocations, whatever the data. */
+static bool is_shared(const fy_term *term, const int64_t *one, const int64_t *other) {
+    if (term->op == FY_INDEX)
+        return one[term->id] == other[term->id];
+    for (int i = 0; i < term->operand_count; i++)
+        if (!is_shared(term->operands[i], one, other))
+            return false;
+    return term->op != FY_LEAF;
+}
+
+static bool collide(const inquiry *q, const touch *a, const touch *b) {
     if (a->witness == b->witness || a->step->access->array != b->step->access->array ||
         (!a->step->stores && !b->step->stores))
         return false;
+    /* An element that data chooses may be out of range instead, which fails the launch too. */
+    if (!a->located || !b->located)
+        return a->step->value == b->step->value &&
+               is_shared(a->step->value, q->witnesses[a->witness], q->witnesses[b->witness]);
     for (int axis = 0; axis < a->step->value->operand_count; axis++)
         if (a->elements.begin[axis] >= b->elements.end[axis] ||
             b->elements.begin[axis] >= a->elements.end[axis])
+            return false;
+    return true;
+}
+
+static bool may_be_inside(const fy_visit *visit) {
+    for (int axis = 0; axis < visit->rank; axis++)
+        if (visit->indices[axis].high < 0 || visit->indices[axis].low >= visit->shape[axis])
             return false;
     return true;
 }
@@ -51,11 +73,12 @@ static void note_touch(void *user, fy_walker *walker, const fy_visit *visit) {
     inquiry *q = user;
     const fy_access *access = visit->step->access;
     touch made = {visit->step, q->witness_count};
-    if (q->store || access->is_local || !(q->suspects >> access->array & 1) ||
-        !fy_certain_elements(walker, visit, &made.elements))
+    if (q->store || access->is_local || !(q->suspects >> access->array & 1) || !walker->certain ||
+        !may_be_inside(visit))
         return;
+    made.located = fy_certain_elements(walker, visit, &made.elements);
     for (int i = 0; i < q->touch_count && !q->store; i++) {
-        if (collide(&made, &q->touches[i])) {
+        if (collide(q, &made, &q->touches[i])) {
             q->store = made.step->stores ? made.step : q->touches[i].step;
             q->other = made.step->stores ? q->touches[i].step : made.step;
         }
@@ -78,8 +101,9 @@ static ferry_status follow(inquiry *q, int variable, fy_wide value) {
         if (memcmp(q->witnesses[i], point.begin, sizeof point.begin) == 0)
             return FERRY_OK;
     q->touch_limit = q->touch_count + TOUCHES_PER_WITNESS;
+    memcpy(q->witnesses[q->witness_count], point.begin, sizeof point.begin);
     FY_TRY(fy_walk(q->scene, &point, note_touch, q, NULL));
-    memcpy(q->witnesses[q->witness_count++], point.begin, sizeof point.begin);
+    q->witness_count++;
     return FERRY_OK;
 }
 
@@ -87,7 +111,7 @@ static ferry_status follow(inquiry *q, int variable, fy_wide value) {
 static ferry_status follow_owners(inquiry *q, const touch *made) {
     const fy_array_facts *facts = &q->scene->ir->facts->arrays[made->step->access->array];
     for (int axis = 0; axis < made->step->value->operand_count; axis++)
-        if (facts->follows[axis] >= 0)
+        if (made->located && facts->follows[axis] >= 0)
             FY_TRY(follow(q, facts->follows[axis], made->elements.begin[axis]));
     return FERRY_OK;
 }
