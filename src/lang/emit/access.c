@@ -60,18 +60,25 @@ static const char *stride_of(fy_writer *writer, int array, int axis, fy_path pat
     return field(writer, array, "stride", axis, FERRY_I64);
 }
 
+/* Compilers fold constants into an address best when its arithmetic is as wide as it is. */
+static ferry_type place_type(const fy_writer *writer, int array, int axis, ferry_type index,
+                             fy_path path) {
+    if (path == FY_PATH_EDGE)
+        return fy_unsigned_type(index);
+    bool is_constant = path == FY_PATH_DENSE && writer->plan->dense_strides[array][axis] != 0;
+    return is_constant || !writer->dialect->is_gpu ? FERRY_I64 : index;
+}
+
 static fy_place locate_in_window(fy_writer *writer, const fy_access *access, fy_path path) {
     int array = access->array;
     fy_place place = {fy_array_name(writer, array), "0", NULL};
     for (int axis = 0; axis < writer->plan->ir->arrays[array].rank; axis++) {
-        fy_term index = fy_expression(writer, access->indices[axis]);
-        fy_term k = {fy_string(writer, "k%d", axis), FERRY_I64};
-        if (path == FY_PATH_EDGE) {
-            index = apply_border(writer, access, axis, index);
-            k.type = fy_unsigned_type(index.type);
-        } else if (writer->dialect->is_gpu) {
-            k.type = index.type;
-        }
+        const fy_expr *expr = access->indices[axis];
+        fy_term index = path == FY_PATH_EDGE
+                            ? apply_border(writer, access, axis, fy_expression(writer, expr))
+                            : fy_index_in_range(writer, expr);
+        fy_term k = {fy_string(writer, "k%d", axis),
+                     place_type(writer, array, axis, index.type, path)};
         fy_line(writer, "const %s %s = %s;", fy_type_word(k.type), k.text,
                 close_gaps(writer, array, axis, index, k.type));
         const char *count = field(writer, array, "count", axis, k.type);
@@ -126,14 +133,21 @@ static void assign(fy_writer *writer, int variable, fy_term value) {
             fy_convert(writer, value, fy_variable_type(plan, &plan->ir->variables[variable])));
 }
 
-static void write_load(fy_writer *writer, const fy_stmt *stmt, fy_place place) {
-    fy_term value = {place.address, element_type(writer->plan->ir, stmt->access)};
-    if (!stmt->access->is_local) {
-        value.type = stored_type(value.type);
-        value.text =
-            FY_FILL(writer, writer->dialect->load, "TA", fy_type_word(value.type), place.address);
-    }
-    assign(writer, stmt->target, value);
+static fy_term loaded(fy_writer *writer, const fy_access *access, fy_place place) {
+    ferry_type type = element_type(writer->plan->ir, access);
+    if (access->is_local)
+        return (fy_term){place.address, type};
+    type = stored_type(type);
+    return (fy_term){
+        FY_FILL(writer, writer->dialect->load, "TA", fy_type_word(type), place.address), type};
+}
+
+void fy_write_early_load(fy_writer *writer, const fy_access *access, const char *item_loop) {
+    fy_line(writer, "%s early%d[%d];\n%s",
+            fy_type_word(stored_type(element_type(writer->plan->ir, access))), access->id,
+            writer->plan->items, item_loop);
+    fy_place place = fy_locate(writer, access, FY_PATH_DENSE);
+    fy_line(writer, "early%d[item] = %s;\n}", access->id, loaded(writer, access, place).text);
 }
 
 static void write_store(fy_writer *writer, const fy_stmt *stmt, fy_place place) {
@@ -162,6 +176,12 @@ static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
 }
 
 void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {
+    if (writer->path == FY_PATH_DENSE && fy_is_early(writer->plan, stmt->access)) {
+        assign(writer, stmt->target,
+               (fy_term){fy_string(writer, "early%d[item]", stmt->access->id),
+                         stored_type(element_type(writer->plan->ir, stmt->access))});
+        return;
+    }
     fy_line(writer, "{");
     fy_place place = {0};
     if (writer->path == FY_PATH_EDGE || !fy_find_held(writer->plan, stmt->access))
@@ -169,7 +189,7 @@ void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {
     if (place.in_range)
         fy_line(writer, "if (%s) {", place.in_range);
     if (stmt->kind == FY_LOAD)
-        write_load(writer, stmt, place);
+        assign(writer, stmt->target, loaded(writer, stmt->access, place));
     else
         write_store(writer, stmt, place);
     if (place.in_range) {

@@ -21,6 +21,41 @@ static const char preamble[] =
     "#define KEEP_ROLLED _Pragma(\"GCC unroll 1\")\n"
     "#endif\n";
 
+static const char to_bits[] = "$F $U $N($T x) {\n"
+                              "union { $T from; $U to; } both = {x};\n"
+                              "return both.to;\n"
+                              "}\n";
+
+static const char from_bits[] = "$F $T $N($U x) {\n"
+                                "union { $U from; $T to; } both = {x};\n"
+                                "return both.to;\n"
+                                "}\n";
+
+static const char compare_and_swap[] =
+    "$F $T $N(char *at, $T expected, $T x) {\n"
+    "return __sync_val_compare_and_swap(($T *)at, expected, x);\n"
+    "}\n";
+
+static const char atomic_add[] = "$F $T $N(char *at, $T x) {\n"
+                                 "return __atomic_fetch_add(($T *)at, x, __ATOMIC_RELAXED);\n"
+                                 "}\n";
+
+static const char atomic_add_float[] =
+    "$F $T $N(char *at, $T x) {\n"
+    "$T old, sum;\n"
+    "__atomic_load(($T *)at, &old, __ATOMIC_RELAXED);\n"
+    "do {\n"
+    "sum = old + x;\n"
+    "} while (!__atomic_compare_exchange(($T *)at, &old, &sum, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));\n"
+    "return old;\n"
+    "}\n";
+
+static const char atomic_max[] =
+    "$F void $N(char *at, $T x) {\n"
+    "$T old = __atomic_load_n(($T *)at, __ATOMIC_RELAXED);\n"
+    "while (old < x && !__atomic_compare_exchange_n(($T *)at, &old, x, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}\n"
+    "}\n";
+
 const fy_dialect_table fy_dialect_c = {
     .preamble = preamble,
     .function = "static inline __attribute__((always_inline))",
@@ -45,34 +80,11 @@ const fy_dialect_table fy_dialect_c = {
     .stage_bytes = 512 << 10,
     .helpers =
         {
-            [FY_HELP_TO_BITS] = "$F $U $N($T x) {\n"
-                                "union { $T from; $U to; } both = {x};\n"
-                                "return both.to;\n"
-                                "}\n",
-            [FY_HELP_FROM_BITS] = "$F $T $N($U x) {\n"
-                                  "union { $U from; $T to; } both = {x};\n"
-                                  "return both.to;\n"
-                                  "}\n",
-            [FY_HELP_COMPARE_AND_SWAP] =
-                "$F $T $N(char *at, $T expected, $T x) {\n"
-                "return __sync_val_compare_and_swap(($T *)at, expected, x);\n"
-                "}\n",
-            [FY_HELP_ATOMIC_ADD] = "$F $T $N(char *at, $T x) {\n"
-                                   "return __atomic_fetch_add(($T *)at, x, __ATOMIC_RELAXED);\n"
-                                   "}\n",
-            [FY_HELP_ATOMIC_ADD_FLOAT] =
-                "$F $T $N(char *at, $T x) {\n"
-                "$T old, sum;\n"
-                "__atomic_load(($T *)at, &old, __ATOMIC_RELAXED);\n"
-                "do {\n"
-                "sum = old + x;\n"
-                "} while (!__atomic_compare_exchange(($T *)at, &old, &sum, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));\n"
-                "return old;\n"
-                "}\n",
-            [FY_HELP_ATOMIC_MAX] =
-                "$F void $N(char *at, $T x) {\n"
-                "$T old = __atomic_load_n(($T *)at, __ATOMIC_RELAXED);\n"
-                "while (old < x && !__atomic_compare_exchange_n(($T *)at, &old, x, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}\n"
-                "}\n",
+            [FY_HELP_TO_BITS] = to_bits,
+            [FY_HELP_FROM_BITS] = from_bits,
+            [FY_HELP_COMPARE_AND_SWAP] = compare_and_swap,
+            [FY_HELP_ATOMIC_ADD] = atomic_add,
+            [FY_HELP_ATOMIC_ADD_FLOAT] = atomic_add_float,
+            [FY_HELP_ATOMIC_MAX] = atomic_max,
         },
 };

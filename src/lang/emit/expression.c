@@ -269,3 +269,13 @@ fy_term fy_expression(fy_writer *writer, const fy_expr *expr) {
         return (fy_term){fy_convert(writer, term, FERRY_I32), FERRY_I32};
     return term;
 }
+
+/* An index variable is not negative, so a sum with it that wrapped would be, and so out of range.
+ * A compiler that knows that the sum does not wrap vectorises more. */
+fy_term fy_index_in_range(fy_writer *writer, const fy_expr *index) {
+    if (is_narrowed(writer, index) || (index->op != FY_ADD && index->op != FY_SUBTRACT) ||
+        index->operands[0]->op != FY_INDEX)
+        return fy_expression(writer, index);
+    operation op = prepare(writer, index, 0);
+    return (fy_term){infix(writer, &op, index->op == FY_ADD ? "+" : "-"), op.type};
+}

@@ -6,7 +6,8 @@
 enum {
     LONGEST_FOLD = 4,
     LARGEST_PIXEL = 16, /* elements on the trailing axes that the dense path takes as packed */
-    HEAVIEST_RUN = 1024,
+    LIGHT_KERNEL = 8,   /* as weights */
+    HEAVY_KERNEL = 256,
     VARIES = 1 << FERRY_MAX_RANK, /* beside the bits of index variables: it reads a variable */
 };
 
@@ -130,6 +131,19 @@ static void order_loops(fy_plan *plan) {
     }
 }
 
+/* Enough loads must be in flight to cover their latency, but a run that does not fit is slow. */
+static int count_items(const fy_plan *plan) {
+    int64_t widest = 0;
+    for (int array = 0; array < plan->ir->array_count; array++)
+        if (plan->ir->arrays[array].role != FERRY_REDUCE)
+            widest = fy_max(widest, (int64_t)ferry_type_size(plan->ir->arrays[array].type));
+    if (plan->weight > HEAVY_KERNEL)
+        return 1;
+    if (plan->weight > LIGHT_KERNEL)
+        return widest <= 2 && plan->weight <= HEAVY_KERNEL / 4 ? 8 : 4;
+    return widest <= 2 && plan->is_elementwise ? 16 : widest <= 4 ? 8 : 4;
+}
+
 /* A thread that runs down a column of a stencil loads each row once for all its items. */
 static void choose_runs(fy_plan *plan, unsigned shifted) {
     int last = plan->loop_count - 1;
@@ -138,16 +152,22 @@ static void choose_runs(fy_plan *plan, unsigned shifted) {
         plan->order[last] = plan->order[last - 1];
         plan->order[last - 1] = plan->inner;
     }
-    size_t widest = 0;
-    for (int array = 0; array < plan->ir->array_count; array++)
-        if (plan->ir->arrays[array].role != FERRY_REDUCE)
-            widest =
-                fy_max((int64_t)widest, (int64_t)ferry_type_size(plan->ir->arrays[array].type));
-    plan->items = widest <= 2 ? 8 : 4;
-    while (plan->items > 1 && plan->items * plan->weight > HEAVIEST_RUN)
-        plan->items /= 2;
-    if (plan->weight > HEAVIEST_RUN / 4)
-        plan->items = 1;
+    plan->items = count_items(plan);
+}
+
+/* They are unconditional, need no variable, and follow no store to their array. */
+static void choose_early_loads(fy_plan *plan) {
+    for (const fy_stmt *stmt = plan->ir->body; stmt; stmt = stmt->next) {
+        const fy_access *access = stmt->access;
+        if (stmt->kind != FY_LOAD || access->is_local || plan->early_count == FY_MAX_EARLY ||
+            fy_has_bit(plan->ir->facts->arrays[access->array].loaded_after, access->array))
+            continue;
+        unsigned reads = 0;
+        for (int axis = 0; axis < plan->ir->arrays[access->array].rank; axis++)
+            reads |= survey_expr(plan, access->indices[axis]);
+        if (!(reads & VARIES))
+            plan->early[plan->early_count++] = access;
+    }
 }
 
 /* ---- Reductions ---- */
@@ -247,6 +267,8 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect
     order_loops(plan);
     if (plan->dialect->is_gpu)
         choose_runs(plan, found.shifted);
+    if (plan->items > 1)
+        choose_early_loads(plan);
     place_held(plan, &found);
     size_stages(plan, found.scattered);
     for (int array = 0; array < ir->array_count; array++)
@@ -258,6 +280,13 @@ const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access) {
         if (plan->held[i].access == access)
             return &plan->held[i];
     return NULL;
+}
+
+bool fy_is_early(const fy_plan *plan, const fy_access *access) {
+    for (int i = 0; i < plan->early_count; i++)
+        if (plan->early[i] == access)
+            return true;
+    return false;
 }
 
 bool fy_may_alias(const fy_plan *plan, int array) {

@@ -7,6 +7,7 @@
 
 enum {
     FY_MAX_HELD = 16,
+    FY_MAX_EARLY = 6,
     FY_GROUP_SIZE = 256, /* threads in a GPU's group */
     FY_WARP = 32,        /* neighbouring GPU threads that should touch neighbouring memory */
     FY_HELD_ROW = 1024,  /* targets along the row that a CPU holds at once */
@@ -35,6 +36,11 @@ typedef struct fy_plan {
     int order[FERRY_MAX_RANK]; /* the loops over all but `folded`, outermost first */
     int items;                 /* a GPU thread unrolls this many rounds of the innermost loop */
 
+    /* Loads that a GPU thread makes for all its items first, so that they are in flight together.
+     */
+    int early_count;
+    const fy_access *early[FY_MAX_EARLY];
+
     int64_t weight;        /* a guess at the statements that one invocation executes */
     bool is_elementwise;   /* index variables do nothing but index pointwise arrays */
     uint64_t used_scalars; /* a bit for each */
@@ -54,6 +60,8 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect
 
 /* NULL if the access is not held. */
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access);
+
+bool fy_is_early(const fy_plan *plan, const fy_access *access);
 
 static inline int fy_innermost_loop(const fy_plan *plan) {
     return plan->order[plan->loop_count - 1];

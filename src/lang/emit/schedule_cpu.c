@@ -86,15 +86,15 @@ static void write_pixel(fy_writer *writer, fy_path path) {
         fy_write_invocation(writer, path);
         return;
     }
-    if (path == FY_PATH_DENSE) {
-        const char *name = fy_index_name(writer, plan->folded);
-        fy_line(writer, "%s\nfor (%s %s = 0; %s < %" PRId64 "; %s++) {", writer->dialect->unroll,
-                index_word(writer), name, name,
-                fy_constant_extent(plan->ir->indices[plan->folded].bound), name);
-    } else {
-        fy_line(writer, "%s", writer->dialect->keep_rolled);
-        open_loop(writer, plan->folded);
-    }
+    const char *name = fy_index_name(writer, plan->folded);
+    fy_line(writer, "%s\nfor (%s %s = 0; %s < %" PRId64 "; %s++) {",
+            path == FY_PATH_DENSE ? writer->dialect->unroll : writer->dialect->keep_rolled,
+            index_word(writer), name, name,
+            fy_constant_extent(plan->ir->indices[plan->folded].bound), name);
+    if (path != FY_PATH_DENSE)
+        fy_line(
+            writer, "%s",
+            FY_FILL(writer, "if ($X < $X_first || $X >= $X_first + $X_size) continue;", "X", name));
     fy_write_invocation(writer, path);
     fy_line(writer, "}");
 }

@@ -49,16 +49,30 @@ static void flush_held_at(fy_writer *writer, int depth) {
 
 /* In `text`, $X is the variable and $T its type; $N is the items in a run, $S the distance between
  * those of a dense one, and $R its reach. */
-static void write_about(fy_writer *writer, int variable, const char *text) {
+static const char *about(fy_writer *writer, int variable, const char *text) {
     const fy_plan *plan = writer->plan;
     int step = fy_dense_item_step(plan);
-    fy_line(writer, "%s",
-            FY_FILL(writer, text, "XTNSRMUK", fy_index_name(writer, variable),
-                    fy_type_word(plan->index_type), fy_string(writer, "%d", plan->items),
-                    fy_string(writer, "%d", step),
-                    fy_string(writer, "%d", (plan->items - 1) * step),
-                    fy_use(writer, FY_HELP_MIN, FERRY_I32), writer->dialect->unroll,
-                    writer->dialect->keep_rolled));
+    return FY_FILL(writer, text, "XTNSRMUK", fy_index_name(writer, variable),
+                   fy_type_word(plan->index_type), fy_string(writer, "%d", plan->items),
+                   fy_string(writer, "%d", step), fy_string(writer, "%d", (plan->items - 1) * step),
+                   fy_use(writer, FY_HELP_MIN, FERRY_I32), writer->dialect->unroll,
+                   writer->dialect->keep_rolled);
+}
+
+static void write_about(fy_writer *writer, int variable, const char *text) {
+    fy_line(writer, "%s", about(writer, variable, text));
+}
+
+static void write_dense_run(fy_writer *writer) {
+    const char *item_loop = about(writer, fy_innermost_loop(writer->plan),
+                                  "$U\n"
+                                  "for (i32 item = 0; item < $N; item++) {\n"
+                                  "const $T $X = from + item * $S;");
+    for (int i = 0; i < writer->plan->early_count; i++)
+        fy_write_early_load(writer, writer->plan->early[i], item_loop);
+    fy_line(writer, "%s", item_loop);
+    fy_write_invocation(writer, FY_PATH_DENSE);
+    fy_line(writer, "}");
 }
 
 static void write_runs(fy_writer *writer) {
@@ -69,13 +83,9 @@ static void write_runs(fy_writer *writer) {
                 "for (i32 at = run_start; at < $X_size; at += p.$X_threads * $N) {\n"
                 "const $T from = $X_first + at;\n"
                 "if (p.dense && inside && at + $R < $X_size && from >= p.$X_low && "
-                "from < p.$X_high - $R) {\n"
-                "$U\n"
-                "for (i32 item = 0; item < $N; item++) {\n"
-                "const $T $X = from + item * $S;");
-    fy_write_invocation(writer, FY_PATH_DENSE);
+                "from < p.$X_high - $R) {");
+    write_dense_run(writer);
     write_about(writer, variable,
-                "}\n"
                 "continue;\n"
                 "}\n"
                 "$K\n"

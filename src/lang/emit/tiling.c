@@ -7,9 +7,11 @@ enum {
     CPU_GROUPS_PER_THREAD = 8,
     CPU_LEAST_WORK = 1 << 16, /* in a group, as weight times invocations */
     CPU_BLOCK_ROW = 32,       /* where arrays disagree about the fast axis */
+    CPU_BLOCK_COLUMN = 1024,
     CPU_BLOCK = 4096,
     GPU_RESIDENT_GROUPS = 8, /* on a multiprocessor */
-    GPU_WAVES = 4,
+    GPU_WAVES = 3,
+    GPU_TILES_PER_FLUSH = 4,
     GPU_MOST_RUNS = 4, /* of a thread in a tile, unless that saves atomics */
 };
 
@@ -114,7 +116,7 @@ static void tile_for_cpu(tiler *tiles, int64_t most_groups, int processors) {
         row = fy_min(row, fy_max(CPU_BLOCK_ROW, CPU_BLOCK / tiles->extents[tiles->partner]));
     grow(tiles, plan->inner, target, row);
     if (tiles->partner >= 0) {
-        grow(tiles, tiles->partner, target, CPU_BLOCK / CPU_BLOCK_ROW * 8);
+        grow(tiles, tiles->partner, target, CPU_BLOCK_COLUMN);
         target = target < CPU_BLOCK ? target : CPU_BLOCK;
     }
     grow_others(tiles, target);
@@ -180,8 +182,11 @@ static void tile_for_gpu(tiler *tiles, int64_t most_groups, int processors) {
     grow_others(tiles, plan->held_variables != 0 || target < most ? target : most);
     count_tiles(tiles);
     geometry->groups = fy_min(geometry->tile_count, most_groups);
-    if (ends_in_flush)
-        geometry->groups = fy_min(geometry->groups, resident);
+    if (ends_in_flush) {
+        int64_t waves =
+            fy_clamp(geometry->tile_count / (resident * GPU_TILES_PER_FLUSH), 1, GPU_WAVES);
+        geometry->groups = fy_min(geometry->groups, waves * resident);
+    }
     geometry->pace = geometry->groups;
 }
 

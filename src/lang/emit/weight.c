@@ -11,7 +11,7 @@ enum {
 /* The value of a small integer expression in which only the loop's counter varies. */
 static bool evaluate(const fy_expr *expr, int counter, int64_t count, int64_t *value) {
     int64_t a = 0, b = 0;
-    if (fy_is_float(expr->type) ||
+    if (!expr || fy_is_float(expr->type) ||
         (expr->operand_count > 0 && !evaluate(expr->operands[0], counter, count, &a)) ||
         (expr->operand_count > 1 && !evaluate(expr->operands[1], counter, count, &b)))
         return false;

@@ -66,6 +66,7 @@ typedef struct fy_term {
 } fy_term;
 
 fy_term fy_expression(fy_writer *writer, const fy_expr *expr);
+fy_term fy_index_in_range(fy_writer *writer, const fy_expr *index);
 const char *fy_literal(fy_writer *writer, ferry_type type, fy_number value);
 const char *fy_convert(fy_writer *writer, fy_term term, ferry_type type);
 const char *fy_extent(fy_writer *writer, int array, int axis);
@@ -87,6 +88,9 @@ typedef struct fy_place {
 
 fy_place fy_locate(fy_writer *writer, const fy_access *access, fy_path path);
 void fy_write_access(fy_writer *writer, const fy_stmt *stmt);
+
+/* `item_loop` opens a loop over a run, with `item` and the index variables in scope. */
+void fy_write_early_load(fy_writer *writer, const fy_access *access, const char *item_loop);
 
 /* ---- reduction.c ---- */
 
