@@ -100,6 +100,7 @@ static void check_if(const fy_ir *ir, const fy_stmt *stmt, assigned set, const l
 
 static void check_loop(const fy_ir *ir, const fy_stmt *stmt, assigned set) {
     loop_exits loop = {copy_of(ir, (assigned){0}), copy_of(ir, (assigned){0})};
+    require(stmt->value);
     if (stmt->value->op != FY_CONSTANT || !stmt->value->value.u)
         meet(ir, loop.at_breaks, set);
     check_list(ir, stmt->body, set, &loop);
