@@ -230,7 +230,24 @@ TEST(all_paths_and_dialects_agree) {
         check_sample(&sample_kernels[i], &random);
 }
 
+TEST(too_many_parameters_are_refused) {
+    fy_text kernel = {0}, source = {0};
+    fy_text_print(&kernel, "kernel crowd(out u8 result");
+    for (int array = 1; array < FY_MAX_ARRAYS; array++)
+        fy_text_print(&kernel, ", in u8 a%d[n][n][n][n][n][n][n][n]", array);
+    fy_text_print(&kernel, ") { result = 1; }");
+    fy_ir *ir = lower_source(kernel.data);
+    fy_variant variant = plain_variant(ir, 0, false);
+    assert_fails(fy_emit(ir, &variant, FY_DIALECT_C, &source), FERRY_ERROR_UNSUPPORTED, "crowd",
+                 "bytes of parameters");
+    fy_ir_free(ir);
+    fy_text_free(&kernel);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(all_paths_and_dialects_agree)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_paths_and_dialects_agree),
+        cmocka_unit_test(too_many_parameters_are_refused),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,20 +79,29 @@ static void write_loop(fy_writer *writer, const fy_stmt *previous, const fy_stmt
     fy_line(writer, "}");
 }
 
-static void write_list(fy_writer *writer, const fy_stmt *list) {
-    for (const fy_stmt *stmt = list, *previous = NULL; stmt; previous = stmt, stmt = stmt->next) {
-        switch (stmt->kind) {
-        case FY_ASSIGN: fy_line(writer, "%s;", assignment(writer, stmt)); break;
-        case FY_LOAD:
-        case FY_STORE:
-        case FY_ACCUMULATE: fy_write_access(writer, stmt); break;
-        case FY_CLEAR: write_clear(writer, stmt->target); break;
-        case FY_IF: write_if(writer, stmt); break;
-        case FY_LOOP: write_loop(writer, previous, stmt); break;
-        case FY_BREAK: fy_line(writer, "break;"); break;
-        case FY_CONTINUE: fy_line(writer, "continue;"); break;
-        }
+static void write_statement(fy_writer *writer, const fy_stmt *previous, const fy_stmt *stmt) {
+    switch (stmt->kind) {
+    case FY_ASSIGN: fy_line(writer, "%s;", assignment(writer, stmt)); break;
+    case FY_LOAD:
+    case FY_STORE:
+    case FY_ACCUMULATE: fy_write_access(writer, stmt); break;
+    case FY_CLEAR: write_clear(writer, stmt->target); break;
+    case FY_IF: write_if(writer, stmt); break;
+    case FY_LOOP: write_loop(writer, previous, stmt); break;
+    case FY_BREAK: fy_line(writer, "break;"); break;
+    case FY_CONTINUE: fy_line(writer, "continue;"); break;
     }
+}
+
+/* An expression's strings grow with the square of its height, so each statement frees its own. */
+static void write_list(fy_writer *writer, const fy_stmt *list) {
+    fy_arena outer = writer->strings;
+    for (const fy_stmt *stmt = list, *previous = NULL; stmt; previous = stmt, stmt = stmt->next) {
+        writer->strings = (fy_arena){0};
+        write_statement(writer, previous, stmt);
+        fy_arena_free(&writer->strings);
+    }
+    writer->strings = outer;
 }
 
 static void declare_variables(fy_writer *writer, ferry_type type) {

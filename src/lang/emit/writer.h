@@ -1,7 +1,7 @@
 /* The state of one emission, and the parts of the emitter that write text.
  *
- * Strings live as long as the writer. Running out of memory gives empty ones, and is reported once
- * at the end. Lines are written without indentation, which is added last. */
+ * Strings live to the end of the statement, if any. Running out of memory gives empty ones, and is
+ * reported once at the end. Lines are written without indentation, which is added last. */
 #ifndef FY_LANG_EMIT_WRITER_H
 #define FY_LANG_EMIT_WRITER_H
 
