@@ -60,6 +60,14 @@ void fy_text_free(fy_text *text) {
     *text = (fy_text){0};
 }
 
+ferry_status fy_text_hand_over(fy_text *text, ferry_status status, char **result) {
+    if (status == FERRY_OK && (status = fy_text_status(text)) == FERRY_OK)
+        *result = text->data;
+    else
+        fy_text_free(text);
+    return status;
+}
+
 void ferry_free_text(char *text) {
     fy_free(text);
 }

@@ -20,6 +20,9 @@ void fy_text_vprint(fy_text *text, const char *format, va_list args);
 ferry_status fy_text_status(const fy_text *text);
 void fy_text_free(fy_text *text);
 
+/* If `status` is FERRY_OK and the text is whole, the caller gets its bytes; else they are freed. */
+ferry_status fy_text_hand_over(fy_text *text, ferry_status status, char **result);
+
 /* A short string returned by value, for use within one call: printf("%s", fy_size_label(n).text) */
 typedef struct fy_label {
     char text[192];

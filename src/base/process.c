@@ -1,0 +1,104 @@
+#include "base/process.h"
+
+#include "base/math.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The CPUs that cgroup 2 grants, or 0 for no limit. */
+static int64_t cpu_quota(void) {
+    char line[64] = "";
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return 0;
+    bool was_read = fgets(line, sizeof line, file) != NULL;
+    fclose(file);
+    char *rest = line;
+    int64_t quota = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
+    return was_read && quota > 0 && period > 0 ? fy_ceil_div(quota, period) : 0;
+}
+
+int fy_allowed_cpus(void) {
+    cpu_set_t set;
+    int64_t cpus = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
+                                                               : sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t quota = cpu_quota();
+    return (int)fy_max(1, quota ? fy_min(cpus, quota) : cpus);
+}
+
+int64_t fy_physical_memory(void) {
+    return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+bool fy_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setstacksize(&attributes, 8 * FY_MIB);
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    static const int faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL};
+    for (int i = 0; i < FY_COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static atomic_uint forks;
+
+static void count_fork(void) {
+    forks++;
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+unsigned fy_fork_generation(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    return forks;
+}
+
+void fy_back_off(unsigned *rounds) {
+    enum { SPINS = 64, YIELDS = 2048 };
+    if (*rounds >= SPINS + YIELDS) {
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    } else if ((*rounds)++ >= SPINS) {
+        sched_yield();
+    } else {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
+    }
+}
+
+ferry_status fy_load_library(const char *const *names, const fy_symbol *symbols, int count,
+                             void *table) {
+    void *library = NULL;
+    const char *const *name = names;
+    while (*name && !(library = dlopen(*name, RTLD_NOW | RTLD_LOCAL)))
+        name++;
+    if (!library)
+        return FY_FAIL(FERRY_ERROR_NO_DEVICE, "%s cannot be loaded", names[0]);
+    for (int i = 0; i < count; i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address)
+            return FY_FAIL(FERRY_ERROR_NO_DEVICE, "%s is too old: it lacks %s", *name,
+                           symbols[i].name);
+        memcpy((char *)table + symbols[i].offset, &address, sizeof address);
+    }
+    return FERRY_OK;
+}

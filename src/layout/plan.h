@@ -1,0 +1,59 @@
+/* The copy planner: how a region crosses between host and device. It reads layouts and limits, and
+ * needs no device.
+ *
+ * The host packs the region's bytes, in its own memory order, into a stream. The plan cuts the
+ * stream into steps of at most one staging chunk, each of which is one transfer command. */
+#ifndef FY_LAYOUT_PLAN_H
+#define FY_LAYOUT_PLAN_H
+
+#include "base/text.h"
+#include "layout/region.h"
+
+typedef enum fy_direction { FY_UP, FY_DOWN } fy_direction;
+
+typedef enum fy_route {
+    FY_FLAT,    /* straight to or from a dense range of the buffer */
+    FY_PITCHED, /* the same, for evenly spaced rows */
+    FY_SCRATCH, /* flat to or from a scratch buffer, with a kernel between that and the buffer */
+} fy_route;
+
+typedef struct fy_copy_limits {
+    int64_t align;     /* a power of two */
+    int64_t chunk;     /* bytes in a staging slot; a multiple of `align` */
+    int64_t scratch;   /* bytes in a scratch buffer; a multiple of `align`, at most `chunk` */
+    int64_t max_pitch; /* 0 without pitched copies */
+    int64_t max_reach; /* the span of a buffer that a kernel can address at once */
+} fy_copy_limits;
+
+typedef struct fy_plan {
+    fy_direction direction;
+    fy_route route;
+    fy_copy_limits limits;
+    int64_t bytes;
+    int64_t buffer_size;
+    fy_region host, device; /* each paired with the stream */
+    int axis;               /* a step takes `rows` indices of this device axis, and all within */
+    int64_t rows;
+} fy_plan;
+
+typedef struct fy_step {
+    fy_route route;
+    int64_t position, bytes; /* in the stream */
+    fy_region device;        /* those bytes in the buffer, paired with their offsets in the step */
+    /* A transfer command rounded out to whole words starts `lead` bytes early and is `padded` long.
+     * Uploads never lead, and are padded only over bytes that hold nothing. */
+    int64_t lead, padded;
+} fy_step;
+
+/* FY_HOME of the region is the host, and FY_AWAY a buffer that holds nothing from `buffer_size` up
+ * to the next multiple of the alignment. */
+fy_plan fy_plan_copy(const fy_region *region, fy_direction direction, int64_t buffer_size,
+                     const fy_copy_limits *limits);
+
+/* The step at `position`, which is 0 or the end of an earlier step. */
+fy_step fy_plan_step(const fy_plan *plan, int64_t position);
+
+/* One line for people, with no newline. */
+void fy_plan_describe(const fy_plan *plan, fy_text *text);
+
+#endif

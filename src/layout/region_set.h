@@ -1,0 +1,34 @@
+/* A short list of regions, such as the dirty parts of a tile. They overlap only where they were too
+ * intricate to subtract. */
+#ifndef FY_LAYOUT_REGION_SET_H
+#define FY_LAYOUT_REGION_SET_H
+
+#include "layout/region.h"
+
+/* A zeroed set is empty. */
+typedef struct fy_region_set {
+    fy_region *items;
+    int count, capacity;
+} fy_region_set;
+
+/* False if the set is full or memory has run out; it may then have lost parts of `region`, but
+ * nothing else. An empty set that once held something always has room. */
+bool fy_region_set_add(fy_region_set *set, const fy_region *region);
+
+/* Receives a part that is leaving a set. Unless it is `exact`, it may reach outside the cutter. It
+ * must not change that set. */
+typedef ferry_status (*fy_region_taker)(void *user, const fy_region *part, bool exact);
+
+/* Removes all that lies inside `cutter`, or everything if that is NULL, passing it to `taker`. If
+ * that fails, the part stays. With no taker, what cannot be removed exactly stays. */
+ferry_status fy_region_set_take(fy_region_set *set, const fy_region *cutter, fy_region_taker taker,
+                                void *user);
+
+/* What fy_region_set_take() would pass on, with nothing removed. */
+ferry_status fy_region_set_visit(const fy_region_set *set, const fy_region *cutter,
+                                 fy_region_taker visitor, void *user);
+
+bool fy_region_set_may_overlap(const fy_region_set *set, const fy_region *region);
+void fy_region_set_free(fy_region_set *set);
+
+#endif

@@ -1,0 +1,23 @@
+/* Strided copies within host memory. They read and write the region's bytes and no others. */
+#ifndef FY_PACK_PACK_H
+#define FY_PACK_PACK_H
+
+#include "base/workers.h"
+#include "layout/region.h"
+
+typedef struct fy_packing {
+    const fy_region *region;
+    int to;              /* the side that is written */
+    int64_t away_shift;  /* added to FY_AWAY offsets to make them addresses */
+    int64_t begin, end;  /* which of the region's bytes, counted in its own order */
+    bool bypasses_cache; /* what is written will not be read soon */
+    int64_t part_size;   /* bytes that a thread takes at a time; 0 for the default */
+} fy_packing;
+
+/* Copies on this thread. */
+void fy_pack(const fy_packing *packing);
+
+/* A task that shares the copy among threads. `packing` must outlive it. */
+void fy_pack_task(fy_packing *packing, fy_task *task);
+
+#endif
