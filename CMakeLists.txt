@@ -29,7 +29,18 @@ endif()
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+find_path(CUDA_HEADERS nvrtc.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda
+          PATH_SUFFIXES include)
+if(NOT CUDA_HEADERS OR NOT EXISTS ${CUDA_HEADERS}/cuda.h)
+  message(STATUS "CUDA's headers are missing, so that back end is not built")
+  set(CUDA_HEADERS "")
+  list(FILTER library_sources EXCLUDE REGEX /src/backends/cuda/)
+endif()
 add_library(ferry STATIC ${library_sources})
+if(CUDA_HEADERS)
+  target_compile_definitions(ferry PRIVATE FY_HAS_CUDA)
+  target_include_directories(ferry SYSTEM PRIVATE ${CUDA_HEADERS})
+endif()
 target_include_directories(ferry PUBLIC include PRIVATE src)
 target_link_libraries(ferry PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 

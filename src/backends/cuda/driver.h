@@ -1,0 +1,42 @@
+/* The CUDA driver and NVRTC, loaded at run time. */
+#ifndef FY_BACKENDS_CUDA_DRIVER_H
+#define FY_BACKENDS_CUDA_DRIVER_H
+
+#include "base/text.h"
+
+#include <cuda.h>
+
+/* cuda.h turns some of these names into versioned ones, here and at each use alike. */
+#define FY_CUDA_CALLS(X)                                                                           \
+    X(cuInit)                                                                                      \
+    X(cuGetErrorString)                                                                            \
+    X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)                    \
+        X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)                    \
+            X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)      \
+                X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)       \
+                    X(cuMemcpy2DAsync) X(cuMemsetD32Async) X(cuStreamCreate) X(cuStreamDestroy)    \
+                        X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate)               \
+                            X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)                     \
+                                X(cuEventSynchronize) X(cuModuleLoadData) X(cuModuleUnload)        \
+                                    X(cuModuleGetFunction) X(cuLaunchKernel)
+
+typedef struct fy_cuda_driver {
+#define FY_CUDA_POINTER(name) __typeof__(name) *(name);
+    FY_CUDA_CALLS(FY_CUDA_POINTER)
+#undef FY_CUDA_POINTER
+} fy_cuda_driver;
+
+/* Filled by the first successful fy_cuda_load(), and constant from then on. */
+extern fy_cuda_driver fy_cu;
+
+/* Loads and initialises the driver, once. */
+ferry_status fy_cuda_load(void);
+
+/* FERRY_OK, or the driver's own words for what went wrong while `doing` something. */
+ferry_status fy_cuda_check(CUresult result, const char *doing);
+
+/* Loads NVRTC, once, and appends its version and options. `architecture` is 90 for sm_90. */
+ferry_status fy_nvrtc_describe(int architecture, fy_text *identity);
+ferry_status fy_nvrtc_compile(int architecture, const char *source, fy_text *binary);
+
+#endif

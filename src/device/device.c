@@ -1,0 +1,92 @@
+#include "device/device.h"
+
+#include "base/math.h"
+#include "base/process.h"
+#include "device/program.h"
+
+#include <inttypes.h>
+
+enum { MAX_ALIGNMENT = 64 << 10, MAX_THREADS = 1024 };
+
+static ferry_status raise_alignment(const char *name, uint64_t asked, int64_t *alignment) {
+    if (asked > MAX_ALIGNMENT || (asked & (asked - 1)) != 0)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "%s must be a power of two up to %d, not %" PRIu64,
+                       name, MAX_ALIGNMENT, asked);
+    *alignment = fy_max(*alignment, (int64_t)asked);
+    return FERRY_OK;
+}
+
+static int64_t lower_limit(uint64_t asked, int64_t limit) {
+    return asked != 0 && asked < (uint64_t)limit ? (int64_t)asked : limit;
+}
+
+static ferry_status tighten(fy_traits *traits, const ferry_limits *limits) {
+    FY_TRY(raise_alignment("offset_align", limits->offset_align, &traits->offset_align));
+    FY_TRY(raise_alignment("copy_align", limits->copy_align, &traits->copy_align));
+    traits->max_groups = lower_limit(limits->max_groups, traits->max_groups);
+    traits->max_binding = lower_limit(limits->max_binding, traits->max_binding) / FY_WORD * FY_WORD;
+    int64_t least = 2 * fy_max(fy_max(traits->offset_align, traits->copy_align), 16);
+    if (traits->max_binding < least)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT,
+                       "max_binding must be at least %" PRId64 " with these alignments", least);
+    return FERRY_OK;
+}
+
+/* Scratch takes up to a sixteenth of the budget. */
+static void divide_budget(fy_device *device, uint64_t asked, int64_t chunk) {
+    const fy_traits *traits = &device->traits;
+    int64_t word = fy_max(fy_buffer_capacity(device, 1), 8);
+    int64_t usual = traits->free_memory - traits->free_memory / 8;
+    device->budget = asked ? lower_limit(asked, fy_max(usual, 1)) : usual;
+    int64_t share = fy_min(device->budget / 16 / FY_SCRATCH_BUFFERS, traits->max_binding);
+    device->scratch = fy_max(fy_round_down(fy_min(share, chunk), word), word);
+    int64_t reserved = FY_SCRATCH_BUFFERS * device->scratch + fy_buffer_capacity(device, FY_WORD);
+    device->room = fy_max(device->budget - reserved, 0);
+}
+
+static ferry_status start(fy_device *device, const ferry_options *options, int64_t chunk) {
+    const fy_backend *backend = device->backend;
+    int64_t threads = options->threads ? lower_limit(options->threads, MAX_THREADS)
+                                       : fy_min(fy_allowed_cpus(), MAX_THREADS);
+    FY_TRY(backend->describe(device->index, &device->traits));
+    FY_TRY(tighten(&device->traits, &options->limits));
+    FY_TRY(fy_workers_create((int)threads, &device->workers));
+    FY_TRY(backend->open(device->index, device->workers, &device->traits, &device->identity,
+                         &device->self));
+    FY_TRY(fy_text_status(&device->identity));
+    divide_budget(device, options->memory, chunk);
+    return FERRY_OK;
+}
+
+ferry_status fy_device_open(const fy_backend *backend, int index, const ferry_options *options,
+                            int64_t chunk, fy_device **device) {
+    if (!(*device = FY_NEW(fy_device)))
+        return FY_OUT_OF_MEMORY();
+    (*device)->backend = backend;
+    (*device)->index = index;
+    pthread_mutex_init(&(*device)->built_in_lock, NULL);
+    ferry_status status = start(*device, options, chunk);
+    if (status != FERRY_OK) {
+        fy_device_close(*device);
+        *device = NULL;
+    }
+    return status;
+}
+
+void fy_device_close(fy_device *device) {
+    if (!device)
+        return;
+    fy_device_drop_programs(device);
+    fy_device_free_spares(device);
+    fy_buffer_destroy(device, device->fault);
+    if (device->self)
+        device->backend->close(device->self);
+    fy_workers_destroy(device->workers);
+    fy_text_free(&device->identity);
+    pthread_mutex_destroy(&device->built_in_lock);
+    fy_free(device);
+}
+
+int64_t fy_device_reach(const fy_device *device) {
+    return device->traits.max_binding - fy_max(device->traits.offset_align, 8);
+}

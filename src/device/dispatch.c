@@ -1,0 +1,94 @@
+#include "device/dispatch.h"
+
+#include "base/math.h"
+#include "lang/accumulator.h"
+
+int64_t fy_element_size(const fy_ir_array *array, fy_dialect dialect) {
+    if (array->role != FERRY_REDUCE)
+        return (int64_t)ferry_type_size(array->type);
+    fy_accumulator accumulator = fy_accumulator_of(array, dialect);
+    return (int64_t)ferry_type_size(accumulator.word) * accumulator.count;
+}
+
+ferry_status fy_dispatch_prepare(fy_device *device, fy_program *program, const fy_variant *variant,
+                                 void **code) {
+    if (!device->fault)
+        FY_TRY(fy_buffer_create(device, FY_WORD, &device->fault));
+    return fy_program_code(device, program, variant, code);
+}
+
+static fy_span window_span(const fy_window *window, int rank, int64_t element_size) {
+    fy_view view = {.start = window->offset, .element_size = element_size, .rank = rank};
+    for (int axis = 0; axis < rank; axis++) {
+        const fy_spans *spans = &window->cover.axes[axis];
+        for (int i = 0; i < spans->count; i++)
+            view.shape[axis] += spans->end[i] - spans->begin[i];
+        view.strides[axis] = window->strides[axis];
+    }
+    return fy_view_span(&view);
+}
+
+static void widen(fy_span *span, fy_span more) {
+    if (span->begin != span->end)
+        more = (fy_span){fy_min(span->begin, more.begin), fy_max(span->end, more.end)};
+    *span = more;
+}
+
+static void gather_uses(const fy_device *device, const fy_invocation *invocation,
+                        fy_dispatch *dispatch) {
+    const fy_ir *ir = invocation->program->ir;
+    dispatch->uses[0] = (fy_use){device->fault, {0, FY_WORD}, true};
+    dispatch->binding_count = 1;
+    for (int i = 0; i < ir->array_count; i++) {
+        const fy_ir_array *array = &ir->arrays[i];
+        int binding = invocation->variant->bindings[i];
+        while (dispatch->binding_count <= binding)
+            dispatch->uses[dispatch->binding_count++] = (fy_use){0};
+        fy_use *use = &dispatch->uses[binding];
+        use->buffer = invocation->buffers[i];
+        use->writes |= array->role != FERRY_IN;
+        if (invocation->windows[i].cover.any)
+            widen(&use->span, window_span(&invocation->windows[i], array->rank,
+                                          fy_element_size(array, device->backend->dialect)));
+    }
+    int64_t alignment = fy_max(device->traits.offset_align, 8);
+    for (fy_use *use = dispatch->uses; use < dispatch->uses + dispatch->binding_count; use++)
+        if (use->buffer)
+            use->span = (fy_span){fy_round_down(use->span.begin, alignment),
+                                  fy_round_up(fy_max(use->span.end, 1), FY_WORD)};
+}
+
+void fy_dispatch_bind(const fy_device *device, void *code, const fy_invocation *invocation,
+                      fy_dispatch *dispatch) {
+    const fy_ir *ir = invocation->program->ir;
+    gather_uses(device, invocation, dispatch);
+    fy_window windows[FY_MAX_ARRAYS];
+    for (int i = 0; i < ir->array_count; i++) {
+        windows[i] = invocation->windows[i];
+        if (windows[i].cover.any)
+            windows[i].offset -= dispatch->uses[invocation->variant->bindings[i]].span.begin;
+    }
+    fy_call call = {.values = invocation->values,
+                    .box = *invocation->box,
+                    .interior = *invocation->interior,
+                    .windows = windows,
+                    .max_groups = device->traits.max_groups,
+                    .processors = device->traits.processors};
+    dispatch->code = code;
+    fy_lay_out_call(ir, invocation->variant, device->backend->dialect, &call, &dispatch->arguments);
+}
+
+ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
+                                const fy_dispatch *dispatch) {
+    fy_binding bindings[FY_MAX_BINDINGS];
+    for (int i = 0; i < dispatch->binding_count; i++) {
+        const fy_use *use = &dispatch->uses[i];
+        fy_range range = {use->buffer ? use->buffer->memory : NULL, use->span.begin,
+                          use->span.end - use->span.begin};
+        bindings[i] = (fy_binding){range, use->writes};
+    }
+    fy_command command = {
+        .kind = FY_DISPATCH,
+        .dispatch = {dispatch->code, dispatch->binding_count, bindings, &dispatch->arguments}};
+    return fy_device_submit(device, ticket, &command);
+}

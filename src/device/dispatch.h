@@ -1,0 +1,39 @@
+/* Binding one call of a program to buffers. */
+#ifndef FY_DEVICE_DISPATCH_H
+#define FY_DEVICE_DISPATCH_H
+
+#include "device/program.h"
+
+typedef struct fy_dispatch {
+    void *code;
+    int binding_count;
+    fy_use uses[FY_MAX_BINDINGS];
+    fy_arguments arguments;
+} fy_dispatch;
+
+typedef struct fy_invocation {
+    fy_program *program;
+    const fy_variant *variant;
+    const fy_values *values;
+    const fy_box *box, *interior;
+    /* For each array. With a NULL buffer, the window's offset is a host address; otherwise it
+     * counts from the start of the buffer. */
+    fy_buffer *const *buffers;
+    const fy_window *windows;
+} fy_invocation;
+
+/* Bytes in one element of an array's window. */
+int64_t fy_element_size(const fy_ir_array *array, fy_dialect dialect);
+
+/* Makes sure that the device has the code and the fault word, so that binding cannot fail. */
+ferry_status fy_dispatch_prepare(fy_device *device, fy_program *program, const fy_variant *variant,
+                                 void **code);
+
+/* Each binding starts at the aligned offset below its windows, and the kernel gets the rest. */
+void fy_dispatch_bind(const fy_device *device, void *code, const fy_invocation *invocation,
+                      fy_dispatch *dispatch);
+
+ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
+                                const fy_dispatch *dispatch);
+
+#endif

@@ -1,0 +1,96 @@
+/* Tickets. A command waits for those on other queues whose bytes it conflicts with, so batches that
+ * use different parts of one buffer still overlap. */
+#include "base/math.h"
+#include "device/device.h"
+
+#include <string.h>
+
+typedef struct fy_past_use past_use;
+
+static bool covers(fy_span outer, fy_span inner) {
+    return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+/* Folds the oldest use that has a later one on its queue into that. At worst a command then waits
+ * for an old one that it need not. */
+static void make_room(fy_buffer *buffer) {
+    past_use *end = buffer->history + buffer->history_count;
+    for (past_use *old = buffer->history; old < end; old++) {
+        for (past_use *later = old + 1; later < end; later++) {
+            if (later->queue != old->queue)
+                continue;
+            later->span.begin = fy_min(later->span.begin, old->span.begin);
+            later->span.end = fy_max(later->span.end, old->span.end);
+            later->writes |= old->writes;
+            memmove(old, old + 1, (size_t)(end - old - 1) * sizeof *old);
+            buffer->history_count--;
+            return;
+        }
+    }
+}
+
+static void record(const fy_device *device, const fy_use *use, fy_ticket *ticket) {
+    fy_buffer *buffer = use->buffer;
+    int kept = 0;
+    for (int i = 0; i < buffer->history_count; i++) {
+        past_use past = buffer->history[i];
+        if (past.serial <= device->completed[past.queue])
+            continue;
+        bool same_queue = past.queue == ticket->queue;
+        if (!same_queue && (use->writes || past.writes) && fy_spans_meet(use->span, past.span) &&
+            past.serial > ticket->waits[past.queue])
+            ticket->waits[past.queue] = past.serial;
+        bool superseded =
+            covers(use->span, past.span) && (use->writes || (same_queue && !past.writes));
+        if (!superseded)
+            buffer->history[kept++] = past;
+    }
+    buffer->history_count = kept;
+    if (kept == FY_MAX_HISTORY)
+        make_room(buffer);
+    buffer->history[buffer->history_count++] =
+        (past_use){use->span, ticket->serial, ticket->queue, use->writes};
+}
+
+fy_ticket fy_device_order(fy_device *device, fy_queue queue, const fy_use *uses, int count) {
+    fy_ticket ticket = {.queue = queue, .serial = ++device->issued[queue]};
+    for (int i = 0; i < count; i++)
+        if (uses[i].buffer)
+            record(device, &uses[i], &ticket);
+    return ticket;
+}
+
+bool fy_device_can_submit(const fy_device *device, const fy_ticket *ticket) {
+    for (int queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        if (ticket->waits[queue] > device->submitted[queue])
+            return false;
+    return true;
+}
+
+ferry_status fy_device_lose(fy_device *device) {
+    fy_failure_keep(&device->loss,
+                    FY_FAIL(FERRY_ERROR_DEVICE, "the device was lost: %s", ferry_message()));
+    return fy_failure_raise(&device->loss);
+}
+
+ferry_status fy_device_submit(fy_device *device, const fy_ticket *ticket,
+                              const fy_command *command) {
+    FY_TRY(fy_failure_raise(&device->loss));
+    if (device->backend->submit(device->self, ticket, command) != FERRY_OK)
+        return fy_device_lose(device);
+    device->submitted[ticket->queue] = ticket->serial;
+    return FERRY_OK;
+}
+
+ferry_status fy_device_wait(fy_device *device, fy_queue queue, uint64_t serial) {
+    uint64_t completed = device->completed[queue];
+    if (serial != 0 && completed >= serial)
+        return FERRY_OK;
+    FY_TRY(fy_failure_raise(&device->loss));
+    if (completed == device->submitted[queue])
+        return FERRY_OK;
+    if (device->backend->wait(device->self, queue, serial, &completed) != FERRY_OK)
+        return fy_device_lose(device);
+    device->completed[queue] = completed;
+    return FERRY_OK;
+}

@@ -1,0 +1,39 @@
+/* A program is one instance of a kernel, with the variants of it that a device has compiled. */
+#ifndef FY_DEVICE_PROGRAM_H
+#define FY_DEVICE_PROGRAM_H
+
+#include "device/device.h"
+#include "lang/compile.h"
+
+typedef struct fy_program {
+    atomic_int references;
+    fy_ir *ir;
+    /* The rest belongs to the device. */
+    struct fy_code {
+        fy_variant variant;
+        void *handle;
+    } * codes;
+    int code_count, code_capacity;
+    struct fy_program *next_loaded;
+} fy_program;
+
+/* These three, and the built-ins, may be called from any thread. */
+ferry_status fy_program_create(const fy_module *module, const fy_signature *signature,
+                               const fy_specials *specials, fy_program **program);
+fy_program *fy_program_retain(fy_program *program);
+void fy_program_release(fy_program *program);
+
+/* One of Ferry's own kernels. It lives as long as the device. */
+ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_program **program);
+
+/* The built-in dst[i0]...[in] = src[i0]...[in] on words of 1, 2, 4 or 8 bytes. Its arrays are `src`
+ * then `dst`, and its scalars are the extents. */
+ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_program **program);
+
+/* Finds a variant in memory or on disk, or else compiles it. */
+ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,
+                             void **code);
+
+void fy_device_drop_programs(fy_device *device);
+
+#endif

@@ -1,0 +1,228 @@
+/* Queues work for pump.c. Tickets are issued here, in the order of the calls, so that order is
+ * always one in which the work can be done, and the queues cannot deadlock. */
+#include "base/math.h"
+#include "transfer/queues.h"
+
+fy_staging fy_staging_with_defaults(fy_staging staging) {
+    staging.chunk = staging.chunk ? staging.chunk : 4 * FY_MIB;
+    staging.slots = staging.slots ? (int)fy_min(staging.slots, FY_MAX_SLOTS) : 8;
+    return staging;
+}
+
+ferry_status fy_engine_create(fy_device *device, const fy_staging *staging, fy_engine **engine) {
+    if (!(*engine = FY_NEW(fy_engine)))
+        return FY_OUT_OF_MEMORY();
+    (*engine)->device = device;
+    (*engine)->staging = *staging;
+    (*engine)->staging.chunk = fy_max(staging->chunk, 2 * device->traits.copy_align);
+    for (fy_direction direction = FY_UP; direction <= FY_DOWN; direction++) {
+        fy_lane *lane = &(*engine)->lanes[direction];
+        lane->direction = direction;
+        lane->queue = direction == FY_UP ? FY_UPLOADS : FY_DOWNLOADS;
+        lane->max_slots = staging->slots;
+    }
+    return FERRY_OK;
+}
+
+void fy_engine_destroy(fy_engine *engine) {
+    if (!engine)
+        return;
+    fy_device *device = engine->device;
+    if (device->loss.status == FERRY_OK)
+        fy_engine_reach(engine, fy_engine_mark(engine));
+    for (fy_lane *lane = engine->lanes; lane < engine->lanes + 2; lane++) {
+        fy_memory_kind kind = lane->direction == FY_UP ? FY_UPLOAD_MEMORY : FY_READBACK_MEMORY;
+        for (int i = 0; i < lane->slot_count; i++)
+            device->backend->free(device->self, kind, lane->slots[i].memory);
+        for (int i = 0; i < FY_COUNT_OF(lane->scratch); i++)
+            fy_buffer_destroy(device, lane->scratch[i]);
+    }
+    fy_free(engine);
+}
+
+fy_copy_limits fy_engine_limits(const fy_engine *engine) {
+    const fy_device *device = engine->device;
+    return (fy_copy_limits){.align = device->traits.copy_align,
+                            .chunk = engine->staging.chunk,
+                            .scratch = device->scratch,
+                            .max_pitch = device->traits.max_pitch,
+                            .max_reach = fy_device_reach(device)};
+}
+
+static ferry_status next_compute(fy_engine *engine, fy_compute **compute) {
+    fy_device *device = engine->device;
+    FY_TRY(fy_failure_raise(&device->loss));
+    while (device->issued[FY_COMPUTE] - device->submitted[FY_COMPUTE] == FY_MAX_COMPUTES)
+        FY_TRY(fy_engine_pump(engine));
+    *compute = &engine->computes[(device->issued[FY_COMPUTE] + 1) % FY_MAX_COMPUTES];
+    return FERRY_OK;
+}
+
+ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer) {
+    fy_compute *compute = NULL;
+    FY_TRY(next_compute(engine, &compute));
+    compute->zeroed = buffer;
+    fy_use use = {buffer, {0, buffer->capacity}, true};
+    compute->ticket = fy_device_order(engine->device, FY_COMPUTE, &use, 1);
+    return fy_engine_advance(engine);
+}
+
+ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation) {
+    fy_compute *compute = NULL;
+    FY_TRY(next_compute(engine, &compute));
+    fy_dispatch *dispatch = &compute->dispatch;
+    compute->zeroed = NULL;
+    fy_dispatch_bind(engine->device, code, invocation, dispatch);
+    compute->ticket =
+        fy_device_order(engine->device, FY_COMPUTE, dispatch->uses, dispatch->binding_count);
+    return fy_engine_advance(engine);
+}
+
+static ferry_status queue_copy(fy_engine *engine, fy_lane *lane, const fy_transfer *transfer,
+                               const fy_step *step, fy_buffer *buffer) {
+    fy_device *device = engine->device;
+    while (device->issued[lane->queue] - lane->finished == FY_MAX_CHUNKS)
+        FY_TRY(fy_engine_pump(engine));
+    int64_t offset = step->route == FY_SCRATCH ? 0 : step->device.start[FY_HOME] - step->lead;
+    fy_copy_command copy = {lane->direction, {buffer->memory, offset, step->padded}, .rows = 1};
+    if (step->route == FY_PITCHED) {
+        copy.device.size = step->device.axes[0].count;
+        copy.rows = step->device.axes[1].count;
+        copy.pitch = step->device.axes[1].step[FY_HOME];
+    }
+    int64_t end = offset + (copy.rows - 1) * copy.pitch + copy.device.size;
+    fy_use use = {buffer, {offset, end}, lane->direction == FY_UP};
+    fy_ticket ticket = fy_device_order(device, lane->queue, &use, 1);
+    lane->chunks[ticket.serial % FY_MAX_CHUNKS] =
+        (fy_chunk){transfer, step->position, step->bytes, step->lead, ticket, copy};
+    return fy_engine_advance(engine);
+}
+
+static ferry_status queue_through_scratch(fy_engine *engine, fy_lane *lane,
+                                          const fy_transfer *transfer, const fy_step *step,
+                                          fy_buffer *buffer) {
+    fy_device *device = engine->device;
+    fy_buffer **scratch = &lane->scratch[lane->scratch_uses++ % FY_COUNT_OF(lane->scratch)];
+    if (!*scratch)
+        FY_TRY(fy_buffer_create(device, device->scratch, scratch));
+    fy_shuffle shuffle;
+    FY_TRY(fy_shuffle_prepare(device, lane->direction, step, buffer, *scratch, &shuffle));
+    if (lane->direction == FY_DOWN)
+        FY_TRY(fy_shuffle_dispatch(engine, &shuffle));
+    FY_TRY(queue_copy(engine, lane, transfer, step, *scratch));
+    return lane->direction == FY_UP ? fy_shuffle_dispatch(engine, &shuffle) : FERRY_OK;
+}
+
+/* The last chunk in the lane whose host bytes may overlap the region. */
+static uint64_t last_conflict(const fy_lane *lane, const fy_region *region) {
+    for (uint64_t number = lane->end_transfer; number > lane->first_transfer; number--) {
+        const fy_transfer *earlier = &lane->transfers[(number - 1) % FY_MAX_TRANSFERS];
+        if (fy_regions_may_overlap(&earlier->region, region))
+            return earlier->last;
+    }
+    return 0;
+}
+
+static ferry_status begin_transfer(fy_engine *engine, fy_lane *lane, const fy_region *region,
+                                   const fy_plan *plan, fy_transfer **transfer) {
+    FY_TRY(fy_failure_raise(&engine->device->loss));
+    if (lane->slot_count == 0)
+        FY_TRY(fy_lane_add_slot(engine, lane));
+    while (lane->end_transfer - lane->first_transfer == FY_MAX_TRANSFERS)
+        FY_TRY(fy_engine_pump(engine));
+    *transfer = &lane->transfers[lane->end_transfer % FY_MAX_TRANSFERS];
+    **transfer = (fy_transfer){*region, plan->host, .last = UINT64_MAX};
+    (*transfer)->after[FY_DOWN] = last_conflict(&engine->lanes[FY_DOWN], region);
+    if (lane->direction == FY_DOWN)
+        (*transfer)->after[FY_UP] = last_conflict(&engine->lanes[FY_UP], region);
+    lane->end_transfer++;
+    return FERRY_OK;
+}
+
+static ferry_status move(fy_engine *engine, fy_direction direction, const fy_region *region,
+                         fy_buffer *buffer, ferry_stats *stats) {
+    fy_lane *lane = &engine->lanes[direction];
+    fy_copy_limits limits = fy_engine_limits(engine);
+    fy_plan plan = fy_plan_copy(region, direction, buffer->size, &limits);
+    fy_transfer *transfer = NULL;
+    FY_TRY(begin_transfer(engine, lane, region, &plan, &transfer));
+    ferry_status status = FERRY_OK;
+    for (int64_t position = 0; position < plan.bytes && status == FERRY_OK;) {
+        fy_step step = fy_plan_step(&plan, position);
+        status = step.route == FY_SCRATCH
+                     ? queue_through_scratch(engine, lane, transfer, &step, buffer)
+                     : queue_copy(engine, lane, transfer, &step, buffer);
+        position += step.bytes;
+        stats->copy_commands++;
+        *(direction == FY_UP ? &stats->bytes_up : &stats->bytes_down) += (uint64_t)step.bytes;
+    }
+    transfer->last = engine->device->issued[lane->queue];
+    return status;
+}
+
+ferry_status fy_engine_transfer(fy_engine *engine, fy_direction direction, const fy_region *region,
+                                fy_buffer *buffer) {
+    return move(engine, direction, region, buffer, &engine->device->stats);
+}
+
+ferry_status fy_engine_read_fault(fy_engine *engine, uint32_t *fault) {
+    fy_region word = {.start = {(intptr_t)fault}, .rank = 1, .axes = {{FY_WORD, {1, 1}}}};
+    ferry_stats uncounted = {0};
+    FY_TRY(move(engine, FY_DOWN, &word, engine->device->fault, &uncounted));
+    return fy_engine_drain(engine);
+}
+
+fy_mark fy_engine_mark(const fy_engine *engine) {
+    const uint64_t *issued = engine->device->issued;
+    return (fy_mark){{issued[FY_UPLOADS], issued[FY_COMPUTE], issued[FY_DOWNLOADS]}};
+}
+
+static bool host_has_passed(const fy_engine *engine, fy_mark mark) {
+    return engine->lanes[FY_UP].finished >= mark.serials[FY_UPLOADS] &&
+           engine->device->submitted[FY_COMPUTE] >= mark.serials[FY_COMPUTE] &&
+           engine->lanes[FY_DOWN].finished >= mark.serials[FY_DOWNLOADS];
+}
+
+ferry_status fy_engine_drain(fy_engine *engine) {
+    while (!host_has_passed(engine, fy_engine_mark(engine)))
+        FY_TRY(fy_engine_pump(engine));
+    return FERRY_OK;
+}
+
+ferry_status fy_engine_reach(fy_engine *engine, fy_mark mark) {
+    fy_device *device = engine->device;
+    while (!host_has_passed(engine, mark))
+        FY_TRY(fy_engine_pump(engine));
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++) {
+        while (device->completed[queue] < mark.serials[queue]) {
+            /* Blocking in the driver would hold up the work behind the mark. */
+            bool is_idle = host_has_passed(engine, fy_engine_mark(engine));
+            FY_TRY(fy_device_wait(device, queue, is_idle ? mark.serials[queue] : 0));
+            if (device->completed[queue] < mark.serials[queue])
+                FY_TRY(fy_engine_pump(engine));
+        }
+    }
+    return FERRY_OK;
+}
+
+bool fy_engine_has_reached(const fy_engine *engine, fy_mark mark) {
+    for (int queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        if (engine->device->completed[queue] < mark.serials[queue])
+            return false;
+    return host_has_passed(engine, mark);
+}
+
+ferry_status fy_engine_poll(fy_engine *engine) {
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        FY_TRY(fy_device_wait(engine->device, queue, 0));
+    return FERRY_OK;
+}
+
+bool fy_engine_take_unfinished(fy_engine *engine, fy_region *region) {
+    fy_lane *lane = &engine->lanes[FY_DOWN];
+    fy_engine_advance(engine); /* fails, once the workers have stopped */
+    if (lane->first_transfer == lane->end_transfer)
+        return false;
+    *region = lane->transfers[lane->first_transfer++ % FY_MAX_TRANSFERS].region;
+    return true;
+}

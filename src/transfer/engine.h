@@ -1,0 +1,61 @@
+/* Carries out transfers and dispatches so that they overlap.
+ *
+ * Calls queue their work and return. The effect is that of doing each at once, in the order of the
+ * calls, but host threads pack later chunks and unpack earlier ones while the device works. Work
+ * moves on only during calls, so drain the engine before leaving it alone. The host memory and the
+ * buffers of queued work must stay valid until then. */
+#ifndef FY_TRANSFER_ENGINE_H
+#define FY_TRANSFER_ENGINE_H
+
+#include "device/dispatch.h"
+
+typedef struct fy_engine fy_engine;
+
+/* The shape of the staging ring. Zero means default. */
+typedef struct fy_staging {
+    int64_t chunk;       /* bytes in a slot; a power of two */
+    int slots;           /* in each direction */
+    int64_t part;        /* bytes that one thread packs at a time */
+    bool packs_in_cache; /* fill slots with ordinary stores */
+} fy_staging;
+
+fy_staging fy_staging_with_defaults(fy_staging staging);
+
+ferry_status fy_engine_create(fy_device *device, const fy_staging *staging, fy_engine **engine);
+void fy_engine_destroy(fy_engine *engine);
+
+fy_copy_limits fy_engine_limits(const fy_engine *engine);
+
+/* Moves a region between the host, its FY_HOME, and a buffer. If this fails and the device is not
+ * lost, some of it may still move. */
+ferry_status fy_engine_transfer(fy_engine *engine, fy_direction direction, const fy_region *region,
+                                fy_buffer *buffer);
+
+ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer);
+ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation);
+
+/* Waits for earlier dispatches and reads the device's fault word. */
+ferry_status fy_engine_read_fault(fy_engine *engine, uint32_t *fault);
+
+/* A point in the engine's work. */
+typedef struct fy_mark {
+    uint64_t serials[FY_QUEUE_COUNT];
+} fy_mark;
+
+fy_mark fy_engine_mark(const fy_engine *engine);
+
+/* Returns when all that was queued before the mark is complete, on the device and on the host. */
+ferry_status fy_engine_reach(fy_engine *engine, fy_mark mark);
+
+/* Whether that is so, as of the last poll. */
+bool fy_engine_has_reached(const fy_engine *engine, fy_mark mark);
+ferry_status fy_engine_poll(fy_engine *engine);
+
+/* Returns when the host has nothing more to do: every command is submitted, and every download has
+ * landed. The device may still be busy. */
+ferry_status fy_engine_drain(fy_engine *engine);
+
+/* After the device is lost: the host regions of downloads that did not land, one a call. */
+bool fy_engine_take_unfinished(fy_engine *engine, fy_region *region);
+
+#endif

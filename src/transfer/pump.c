@@ -1,0 +1,210 @@
+/* Moves queued work along. One thread makes every driver call, and the workers only copy bytes. */
+#include "base/math.h"
+#include "base/process.h"
+#include "transfer/queues.h"
+
+/* A smaller transfer stays in the cache, where its reader finds it sooner. */
+#define SMALLEST_UNCACHED FY_MIB
+
+static fy_chunk *chunk_at(fy_lane *lane, uint64_t serial) {
+    return &lane->chunks[serial % FY_MAX_CHUNKS];
+}
+
+ferry_status fy_lane_add_slot(fy_engine *engine, fy_lane *lane) {
+    fy_device *device = engine->device;
+    fy_memory_kind kind = lane->direction == FY_UP ? FY_UPLOAD_MEMORY : FY_READBACK_MEMORY;
+    FY_TRY(device->backend->allocate(device->self, kind, engine->staging.chunk,
+                                     &lane->slots[lane->slot_count].memory));
+    lane->slot_count++;
+    return FERRY_OK;
+}
+
+static fy_slot *idle_slot(fy_engine *engine, fy_lane *lane) {
+    uint64_t completed = engine->device->completed[lane->queue];
+    for (fy_slot *slot = lane->slots; slot < lane->slots + lane->slot_count; slot++)
+        if (!slot->is_taken && slot->busy_until <= completed)
+            return slot;
+    return NULL;
+}
+
+/* Leaves the chunk without one if all are busy. Pinning is slow, so the ring grows only on need. */
+static ferry_status take_slot(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
+    if (chunk->slot)
+        return FERRY_OK;
+    fy_slot *slot = idle_slot(engine, lane);
+    if (!slot && lane->direction == FY_UP) {
+        FY_TRY(fy_device_wait(engine->device, lane->queue, 0));
+        slot = idle_slot(engine, lane);
+    }
+    if (!slot && lane->slot_count < lane->max_slots) {
+        if (fy_lane_add_slot(engine, lane) != FERRY_OK)
+            lane->max_slots = lane->slot_count;
+        slot = idle_slot(engine, lane);
+    }
+    if (slot) {
+        slot->is_taken = true;
+        chunk->slot = slot;
+        chunk->copy.staging = slot->memory;
+    }
+    return FERRY_OK;
+}
+
+static bool host_bytes_are_ready(const fy_engine *engine, const fy_chunk *chunk) {
+    return engine->lanes[FY_UP].finished >= chunk->transfer->after[FY_UP] &&
+           engine->lanes[FY_DOWN].finished >= chunk->transfer->after[FY_DOWN];
+}
+
+/* Leaves `lane->packing` as it was if the slot's mapping is still on its way. */
+static ferry_status begin_packing(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
+    fy_device *device = engine->device;
+    void *host = NULL;
+    if (device->backend->map(device->self, chunk->slot->memory, &host) != FERRY_OK)
+        return fy_device_lose(device);
+    if (!host)
+        return FERRY_OK;
+    bool up = lane->direction == FY_UP;
+    bool is_large = fy_region_bytes(&chunk->transfer->stream) >= SMALLEST_UNCACHED;
+    chunk->packing =
+        (fy_packing){.region = &chunk->transfer->stream,
+                     .to = up ? FY_AWAY : FY_HOME,
+                     .away_shift = (intptr_t)host + chunk->lead - chunk->position,
+                     .begin = chunk->position,
+                     .end = chunk->position + chunk->bytes,
+                     .bypasses_cache = is_large && !(up && engine->staging.packs_in_cache),
+                     .part_size = engine->staging.part};
+    fy_pack_task(&chunk->packing, &chunk->task);
+    fy_workers_start(device->workers, &chunk->task);
+    lane->packing++;
+    engine->has_moved = true;
+    return FERRY_OK;
+}
+
+static void finish(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
+    const fy_backend *backend = engine->device->backend;
+    if (backend->unmap)
+        backend->unmap(engine->device->self, chunk->slot->memory);
+    chunk->slot->is_taken = false;
+    chunk->slot->busy_until = ++lane->finished;
+    engine->has_moved = true;
+}
+
+static ferry_status submit_copy(fy_engine *engine, const fy_chunk *chunk) {
+    engine->has_moved = true;
+    return fy_device_submit(engine->device, &chunk->ticket,
+                            &(fy_command){.kind = FY_COPY, .copy = chunk->copy});
+}
+
+static ferry_status pack_uploads(fy_engine *engine) {
+    fy_lane *lane = &engine->lanes[FY_UP];
+    for (uint64_t next = lane->packing + 1; next <= engine->device->issued[FY_UPLOADS]; next++) {
+        fy_chunk *chunk = chunk_at(lane, next);
+        if (!host_bytes_are_ready(engine, chunk))
+            break;
+        FY_TRY(take_slot(engine, lane, chunk));
+        if (chunk->slot)
+            FY_TRY(begin_packing(engine, lane, chunk));
+        if (lane->packing < next)
+            break;
+    }
+    return FERRY_OK;
+}
+
+static ferry_status submit_uploads(fy_engine *engine) {
+    fy_lane *lane = &engine->lanes[FY_UP];
+    while (lane->finished < lane->packing) {
+        fy_chunk *chunk = chunk_at(lane, lane->finished + 1);
+        if (!fy_task_is_done(&chunk->task) || !fy_device_can_submit(engine->device, &chunk->ticket))
+            break;
+        finish(engine, lane, chunk);
+        FY_TRY(submit_copy(engine, chunk));
+    }
+    return FERRY_OK;
+}
+
+static ferry_status submit_computes(fy_engine *engine) {
+    fy_device *device = engine->device;
+    while (device->submitted[FY_COMPUTE] < device->issued[FY_COMPUTE]) {
+        const fy_compute *next =
+            &engine->computes[(device->submitted[FY_COMPUTE] + 1) % FY_MAX_COMPUTES];
+        if (!fy_device_can_submit(device, &next->ticket))
+            break;
+        engine->has_moved = true;
+        if (next->zeroed) {
+            fy_range whole = {next->zeroed->memory, 0, next->zeroed->capacity};
+            FY_TRY(fy_device_submit(device, &next->ticket,
+                                    &(fy_command){.kind = FY_ZERO, .zero = whole}));
+        } else {
+            FY_TRY(fy_dispatch_submit(device, &next->ticket, &next->dispatch));
+        }
+    }
+    return FERRY_OK;
+}
+
+static ferry_status submit_downloads(fy_engine *engine) {
+    fy_device *device = engine->device;
+    fy_lane *lane = &engine->lanes[FY_DOWN];
+    while (device->submitted[FY_DOWNLOADS] < device->issued[FY_DOWNLOADS]) {
+        fy_chunk *chunk = chunk_at(lane, device->submitted[FY_DOWNLOADS] + 1);
+        if (!fy_device_can_submit(device, &chunk->ticket))
+            break;
+        FY_TRY(take_slot(engine, lane, chunk));
+        if (!chunk->slot)
+            break;
+        FY_TRY(submit_copy(engine, chunk));
+    }
+    return FERRY_OK;
+}
+
+static ferry_status unpack_downloads(fy_engine *engine) {
+    fy_device *device = engine->device;
+    fy_lane *lane = &engine->lanes[FY_DOWN];
+    FY_TRY(fy_device_wait(device, FY_DOWNLOADS, 0));
+    for (uint64_t next = lane->packing + 1; next <= device->completed[FY_DOWNLOADS]; next++) {
+        if (host_bytes_are_ready(engine, chunk_at(lane, next)))
+            FY_TRY(begin_packing(engine, lane, chunk_at(lane, next)));
+        if (lane->packing < next)
+            break;
+    }
+    while (lane->finished < lane->packing &&
+           fy_task_is_done(&chunk_at(lane, lane->finished + 1)->task))
+        finish(engine, lane, chunk_at(lane, lane->finished + 1));
+    return FERRY_OK;
+}
+
+static ferry_status advance_stages(fy_engine *engine) {
+    FY_TRY(unpack_downloads(engine));
+    FY_TRY(pack_uploads(engine));
+    FY_TRY(submit_uploads(engine));
+    FY_TRY(submit_computes(engine));
+    return submit_downloads(engine);
+}
+
+/* Workers must not be left touching host memory once a failure has been reported. */
+static void let_packing_end(fy_engine *engine, fy_lane *lane) {
+    for (uint64_t serial = lane->finished + 1; serial <= lane->packing; serial++)
+        while (!fy_task_is_done(&chunk_at(lane, serial)->task))
+            if (!fy_workers_help(engine->device->workers))
+                fy_back_off(&engine->idle_rounds);
+}
+
+ferry_status fy_engine_advance(fy_engine *engine) {
+    ferry_status status = advance_stages(engine);
+    for (fy_lane *lane = engine->lanes; lane < engine->lanes + 2; lane++) {
+        if (status != FERRY_OK)
+            let_packing_end(engine, lane);
+        while (lane->first_transfer < lane->end_transfer &&
+               lane->transfers[lane->first_transfer % FY_MAX_TRANSFERS].last <= lane->finished)
+            lane->first_transfer++;
+    }
+    return status;
+}
+
+ferry_status fy_engine_pump(fy_engine *engine) {
+    engine->has_moved = false;
+    FY_TRY(fy_engine_advance(engine));
+    if (engine->has_moved || fy_workers_help(engine->device->workers))
+        engine->idle_rounds = 0;
+    else
+        fy_back_off(&engine->idle_rounds);
+    return FERRY_OK;
+}

@@ -1,0 +1,91 @@
+/* The engine's state: work that has its ticket, and is waiting for its turn to be submitted. */
+#ifndef FY_TRANSFER_QUEUES_H
+#define FY_TRANSFER_QUEUES_H
+
+#include "pack/pack.h"
+#include "transfer/engine.h"
+
+enum { FY_MAX_SLOTS = 32, FY_MAX_CHUNKS = 256, FY_MAX_TRANSFERS = 64, FY_MAX_COMPUTES = 128 };
+
+typedef struct fy_slot {
+    void *memory;
+    bool is_taken;
+    uint64_t busy_until; /* the serial of the upload that reads it */
+} fy_slot;
+
+typedef struct fy_transfer {
+    fy_region region, stream;
+    uint64_t last;     /* the serial of its last chunk */
+    uint64_t after[2]; /* in each direction, the last earlier chunk whose host bytes conflict */
+} fy_transfer;
+
+/* One step of a transfer. Its serial is that of its ticket. */
+typedef struct fy_chunk {
+    const fy_transfer *transfer;
+    int64_t position, bytes, lead;
+    fy_ticket ticket;
+    fy_copy_command copy;
+    fy_slot *slot;
+    fy_packing packing;
+    fy_task task;
+} fy_chunk;
+
+/* One direction. An upload is packed and then submitted; a download is submitted and then unpacked.
+ * Each stage takes the chunks in order. */
+typedef struct fy_lane {
+    fy_direction direction;
+    fy_queue queue;
+    uint64_t packing;                      /* the last chunk whose packing or unpacking has begun */
+    uint64_t finished;                     /* the last chunk that the host is done with */
+    uint64_t first_transfer, end_transfer; /* those that are unfinished */
+    int slot_count, max_slots;
+    fy_slot slots[FY_MAX_SLOTS];
+    fy_buffer *scratch[FY_SCRATCH_BUFFERS / 2];
+    unsigned scratch_uses;
+    fy_transfer transfers[FY_MAX_TRANSFERS];
+    fy_chunk chunks[FY_MAX_CHUNKS];
+} fy_lane;
+
+typedef struct fy_compute {
+    fy_ticket ticket;
+    fy_buffer *zeroed; /* if set, there is no dispatch */
+    fy_dispatch dispatch;
+} fy_compute;
+
+struct fy_engine {
+    fy_device *device;
+    fy_staging staging;
+    bool has_moved;
+    unsigned idle_rounds;
+    fy_lane lanes[2];
+    fy_compute computes[FY_MAX_COMPUTES];
+};
+
+/* ---- pump.c ---- */
+
+/* Does all that can be done without waiting. */
+ferry_status fy_engine_advance(fy_engine *engine);
+
+/* The same; but if nothing could be, it helps the workers or waits a moment. Call it in a loop. */
+ferry_status fy_engine_pump(fy_engine *engine);
+
+ferry_status fy_lane_add_slot(fy_engine *engine, fy_lane *lane);
+
+/* ---- scratch.c ---- */
+
+/* The kernel that moves one step between a scratch buffer and the step's own. */
+typedef struct fy_shuffle {
+    void *code;
+    fy_program *program;
+    fy_variant variant;
+    fy_values values;
+    fy_box box;
+    fy_buffer *buffers[2];
+    fy_window windows[2];
+} fy_shuffle;
+
+ferry_status fy_shuffle_prepare(fy_device *device, fy_direction direction, const fy_step *step,
+                                fy_buffer *buffer, fy_buffer *scratch, fy_shuffle *shuffle);
+ferry_status fy_shuffle_dispatch(fy_engine *engine, const fy_shuffle *shuffle);
+
+#endif
