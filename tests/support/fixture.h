@@ -3,6 +3,7 @@
 #define TESTS_SUPPORT_FIXTURE_H
 
 #include "support/test.h"
+#include "transfer/engine.h"
 
 /* The body of main(). The first argument names the device: "check" is the checking device. Exits
  * with 77 if it is absent, unless $FERRY_REQUIRE names it. A second argument filters the tests. */
@@ -13,6 +14,7 @@ int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t 
 /* Opens the device under test, after end_context(). The helpers below use this context; the first
  * of them opens it with default options if the test has not. */
 ferry_context *begin_context(ferry_options options);
+ferry_context *begin_context_with(ferry_options options, fy_staging staging);
 ferry_context *current_context(void);
 
 /* Releases everything that the helpers made, and closes the context. Runs after every test. */
@@ -20,6 +22,7 @@ void end_context(void);
 
 /* False on `cpu`, where nothing is transferred. */
 bool device_has_own_memory(void);
+bool device_is_checking(void);
 
 #define SHAPE(...) (int)(sizeof((int64_t[]){__VA_ARGS__}) / 8), ((int64_t[]){__VA_ARGS__})
 #define ARGS(...)                                                                                  \

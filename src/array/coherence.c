@@ -1,0 +1,190 @@
+/* Keeps the latest value of each byte where it is needed. Whenever a set of regions cannot be cut
+ * exactly, more is copied than was asked for, which is always safe: a dirty byte may be written
+ * back and a stale one uploaded at any time. */
+#include "array/cache.h"
+
+#include "layout/split.h"
+
+typedef struct visit {
+    fy_cache *cache;
+    fy_tile *tile;
+    const char *reason;
+} visit;
+
+static ferry_status download(void *user, const fy_region *part, bool exact) {
+    (void)exact;
+    const visit *at = user;
+    return fy_engine_transfer(at->cache->engine, FY_DOWN, part, at->tile->buffer);
+}
+
+static ferry_status upload(void *user, const fy_region *part, bool exact) {
+    (void)exact;
+    const visit *at = user;
+    FY_TRY(fy_cache_flush(at->cache, part));
+    return fy_engine_transfer(at->cache->engine, FY_UP, part, at->tile->buffer);
+}
+
+static ferry_status download_unless_exact(void *user, const fy_region *part, bool exact) {
+    return exact ? FERRY_OK : download(user, part, exact);
+}
+
+static ferry_status upload_unless_exact(void *user, const fy_region *part, bool exact) {
+    return exact ? FERRY_OK : upload(user, part, exact);
+}
+
+ferry_status fy_tile_flush(fy_cache *cache, fy_tile *tile, const fy_region *region) {
+    return fy_region_set_take(&tile->dirty, region, download, &(visit){cache, tile});
+}
+
+ferry_status fy_cache_flush(fy_cache *cache, const fy_region *region) {
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, region, tile));)
+        FY_TRY(fy_tile_flush(cache, tile, region));
+    return FERRY_OK;
+}
+
+bool fy_cache_is_dirty(const fy_cache *cache, const fy_region *region) {
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, region, tile));)
+        if (fy_region_set_may_overlap(&tile->dirty, region))
+            return true;
+    return false;
+}
+
+ferry_status fy_tile_fill(fy_cache *cache, fy_tile *tile, const fy_region *region) {
+    return fy_region_set_take(&tile->stale, region, upload, &(visit){cache, tile});
+}
+
+ferry_status fy_tile_zero(fy_cache *cache, fy_tile *tile) {
+    FY_TRY(fy_engine_zero(cache->engine, tile->buffer));
+    tile->stale.count = 0;
+    return FERRY_OK;
+}
+
+ferry_status fy_cache_claim(fy_cache *cache, fy_tile *tile, const fy_region *region) {
+    if (tile)
+        FY_TRY(
+            fy_region_set_take(&tile->stale, region, upload_unless_exact, &(visit){cache, tile}));
+    for (fy_tile *other = NULL; (other = fy_cache_next_tile(cache, region, other));)
+        if (other != tile)
+            FY_TRY(fy_region_set_take(&other->dirty, region, download_unless_exact,
+                                      &(visit){cache, other}));
+    return FERRY_OK;
+}
+
+ferry_status fy_tile_mark_dirty(fy_cache *cache, fy_tile *tile, const fy_region *region) {
+    if (fy_region_set_add(&tile->dirty, region))
+        return FERRY_OK;
+    FY_TRY(fy_tile_flush(cache, tile, NULL));
+    return fy_engine_transfer(cache->engine, FY_DOWN, region, tile->buffer);
+}
+
+/* Whatever the status, nothing in the tile is trusted afterwards. */
+static ferry_status mark_all_stale(fy_cache *cache, fy_tile *tile) {
+    ferry_status status = fy_tile_flush(cache, tile, NULL);
+    fy_tile_lose_dirty(cache, tile, "it could not be written back");
+    tile->stale.count = 0;
+    fy_region_set_add(&tile->stale, &tile->region);
+    return status;
+}
+
+static bool mark_part_stale(fy_tile *tile, const fy_region *region, fy_pieces *pieces) {
+    if (!fy_region_split(&tile->region, region, pieces))
+        return false;
+    for (const fy_piece *piece = pieces->items; piece < pieces->items + pieces->count; piece++)
+        if (piece->inside && !fy_region_set_add(&tile->stale, &piece->region))
+            return false;
+    return true;
+}
+
+ferry_status fy_cache_mark_stale(fy_cache *cache, const fy_tile *except, const fy_region *region) {
+    fy_pieces pieces = {0};
+    ferry_status status = FERRY_OK;
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, region, tile));) {
+        if (tile == except || !fy_regions_may_overlap(&tile->region, region) ||
+            mark_part_stale(tile, region, &pieces))
+            continue;
+        ferry_status marked = mark_all_stale(cache, tile);
+        status = status == FERRY_OK ? marked : status;
+    }
+    fy_pieces_free(&pieces);
+    return status;
+}
+
+static bool device_is_lost(const fy_cache *cache) {
+    return cache->device && cache->device->loss.status != FERRY_OK;
+}
+
+/* The loss of the device is an error only for the bytes that went with it. */
+static ferry_status settle_after(fy_cache *cache, ferry_status status) {
+    fy_cache_settle(cache);
+    return device_is_lost(cache) ? FERRY_OK : status;
+}
+
+ferry_status fy_cache_host_read(fy_cache *cache, const fy_view *view) {
+    if (fy_view_elements(view) == 0)
+        return FERRY_OK;
+    fy_region region = fy_region_of(view);
+    FY_TRY(settle_after(cache, fy_cache_flush(cache, &region)));
+    return fy_losses_check(&cache->losses, &region);
+}
+
+ferry_status fy_cache_host_write(fy_cache *cache, const fy_view *view) {
+    FY_TRY(fy_cache_host_read(cache, view));
+    return fy_cache_host_overwrite(cache, view);
+}
+
+ferry_status fy_cache_host_overwrite(fy_cache *cache, const fy_view *view) {
+    if (fy_view_elements(view) == 0)
+        return FERRY_OK;
+    fy_region region = fy_region_of(view);
+    ferry_status status = fy_cache_claim(cache, NULL, &region);
+    ferry_status marked = status == FERRY_OK ? fy_cache_mark_stale(cache, NULL, &region) : status;
+    status = settle_after(cache, marked);
+    if (status == FERRY_OK)
+        fy_losses_clear(&cache->losses, &region);
+    else /* some dirty bytes may have been given up already */
+        fy_losses_add(&cache->losses, &region, "an overwrite of it failed");
+    return status;
+}
+
+void fy_cache_lose(fy_cache *cache, const fy_view *view, const char *reason) {
+    if (fy_view_elements(view) == 0)
+        return;
+    fy_cache_host_overwrite(cache, view);
+    fy_region region = fy_region_of(view);
+    fy_losses_add(&cache->losses, &region, reason);
+}
+
+static ferry_status lose(void *user, const fy_region *part, bool exact) {
+    const visit *at = user;
+    if (!exact)
+        return download(user, part, exact);
+    fy_losses_add(&at->cache->losses, part, at->reason);
+    return FERRY_OK;
+}
+
+void fy_tile_lose_dirty(fy_cache *cache, fy_tile *tile, const char *reason) {
+    fy_region_set_take(&tile->dirty, NULL, lose, &(visit){cache, tile, reason});
+}
+
+void fy_cache_lose_dirty(fy_cache *cache, const fy_view *view, const char *reason) {
+    if (fy_view_elements(view) == 0)
+        return;
+    fy_region region = fy_region_of(view);
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, &region, tile));)
+        fy_region_set_take(&tile->dirty, &region, lose, &(visit){cache, tile, reason});
+    fy_cache_settle(cache);
+}
+
+void fy_cache_settle(fy_cache *cache) {
+    if (!cache->device)
+        return;
+    if (!device_is_lost(cache) && fy_engine_drain(cache->engine) == FERRY_OK)
+        return;
+    const char *reason = cache->device->loss.message;
+    for (fy_region region; fy_engine_take_unfinished(cache->engine, &region);)
+        fy_losses_add(&cache->losses, &region, reason);
+    while (cache->oldest) {
+        fy_tile_lose_dirty(cache, cache->oldest, reason);
+        fy_tile_drop(cache, cache->oldest);
+    }
+}

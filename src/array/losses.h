@@ -1,0 +1,25 @@
+/* Host bytes whose right values are gone, and why. */
+#ifndef FY_ARRAY_LOSSES_H
+#define FY_ARRAY_LOSSES_H
+
+#include "array/span_tree.h"
+#include "layout/region_set.h"
+
+/* A zeroed list is empty. */
+typedef struct fy_losses {
+    struct fy_loss *first;
+    fy_span unrecorded; /* covers losses for which there was no memory */
+} fy_losses;
+
+void fy_losses_add(fy_losses *losses, const fy_region *region, const char *reason);
+
+/* The region has been overwritten. */
+void fy_losses_clear(fy_losses *losses, const fy_region *region);
+
+/* Fails, with the reason, if any of the region is lost. */
+ferry_status fy_losses_check(const fy_losses *losses, const fy_region *region);
+
+/* Forgets what lies in none of the storages, since its addresses may be used again. */
+void fy_losses_prune(fy_losses *losses, fy_span_node *storages);
+
+#endif

@@ -1,0 +1,127 @@
+#include "array/storage.h"
+
+#include "array/cache.h"
+#include "base/math.h"
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { SMALLEST_MAPPED = 128 << 10 };
+
+ferry_status fy_storage_wrap(fy_cache *cache, const fy_view *view,
+                             const ferry_wrap_options *options, fy_storage **storage) {
+    if (!(*storage = FY_NEW(fy_storage)))
+        return FY_OUT_OF_MEMORY();
+    (*storage)->node.span = fy_view_span(view);
+    (*storage)->view = *view;
+    (*storage)->options = *options;
+    (*storage)->references = 1;
+    pthread_mutex_lock(&cache->storages_lock);
+    cache->storages = fy_span_tree_insert(cache->storages, &(*storage)->node);
+    pthread_mutex_unlock(&cache->storages_lock);
+    return FERRY_OK;
+}
+
+static void *map_temporary_file(int64_t size) {
+    const char *folder = secure_getenv("TMPDIR");
+    int file = open(folder && *folder ? folder : "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (file < 0)
+        return NULL;
+    void *memory = posix_fallocate(file, 0, size) == 0
+                       ? mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    close(file);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* The kernel would promise any amount, and kill the process when it is touched. */
+static void *allocate_zeros(const fy_cache *cache, int64_t size, bool may_spill) {
+    if (size < SMALLEST_MAPPED)
+        return fy_allocate((size_t)size);
+    int64_t most = fy_physical_memory();
+    void *memory = may_spill && size > most / 4 ? map_temporary_file(size) : NULL;
+    return memory || size > most + cache->device_memory ? memory : fy_map_zeros((size_t)size);
+}
+
+static void free_zeros(void *memory, size_t size) {
+    if (size < SMALLEST_MAPPED)
+        fy_free(memory);
+    else
+        fy_unmap(memory, size);
+}
+
+ferry_status fy_storage_allocate(fy_cache *cache, fy_view *view, int64_t size, bool may_spill,
+                                 fy_storage **storage) {
+    void *memory = allocate_zeros(cache, size, may_spill);
+    if (!memory)
+        return FY_FAIL(
+            FERRY_ERROR_MEMORY,
+            "there is no memory for an array of shape %s, which takes %s (%" PRId64 " bytes)",
+            fy_shape_label(view->rank, view->shape).text, fy_size_label((double)size).text, size);
+    view->start += (intptr_t)memory;
+    ferry_status status = fy_storage_wrap(cache, view, &(ferry_wrap_options){0}, storage);
+    if (status != FERRY_OK) {
+        free_zeros(memory, (size_t)size);
+        return status;
+    }
+    (*storage)->owned = memory;
+    (*storage)->owned_size = (size_t)size;
+    return FERRY_OK;
+}
+
+bool fy_storage_release_shared(fy_storage *storage) {
+    int references = storage->references;
+    while (references > 1)
+        if (atomic_compare_exchange_weak(&storage->references, &references, references - 1))
+            return true;
+    return false;
+}
+
+static ferry_status write_back(fy_cache *cache, fy_storage *storage) {
+    ferry_status status = FERRY_OK;
+    for (fy_tile *tile = storage->tiles; tile && status == FERRY_OK; tile = tile->next_of_storage)
+        status = fy_tile_flush(cache, tile, NULL);
+    return status == FERRY_OK ? fy_cache_host_read(cache, &storage->view) : status;
+}
+
+static void destroy(fy_storage *storage) {
+    if (storage->owned)
+        free_zeros(storage->owned, storage->owned_size);
+    else if (storage->options.on_release)
+        storage->options.on_release(storage->options.user);
+    fy_free(storage);
+}
+
+void fy_storage_release_unused(fy_cache *cache, fy_storage *storage) {
+    if (!storage || --storage->references > 0)
+        return;
+    pthread_mutex_lock(&cache->storages_lock);
+    cache->storages = fy_span_tree_remove(cache->storages, &storage->node);
+    pthread_mutex_unlock(&cache->storages_lock);
+    destroy(storage);
+}
+
+ferry_status fy_storage_release(fy_cache *cache, fy_storage *storage) {
+    if (!storage || --storage->references > 0)
+        return FERRY_OK;
+    fy_failure failure = {FERRY_OK};
+    if (!storage->owned)
+        fy_failure_keep(&failure, write_back(cache, storage));
+    fy_cache_settle(cache);
+    while (storage->tiles) {
+        if (!storage->owned)
+            fy_tile_lose_dirty(cache, storage->tiles, failure.message);
+        fy_tile_drop(cache, storage->tiles);
+    }
+    /* Losses go first: once the memory is freed, another thread may wrap the same addresses. */
+    pthread_mutex_lock(&cache->storages_lock);
+    cache->storages = fy_span_tree_remove(cache->storages, &storage->node);
+    fy_losses_prune(&cache->losses, cache->storages);
+    pthread_mutex_unlock(&cache->storages_lock);
+    destroy(storage);
+    return fy_failure_raise(&failure);
+}

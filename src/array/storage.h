@@ -1,0 +1,58 @@
+/* Host memory that arrays are views of: borrowed from the caller, or Ferry's own. */
+#ifndef FY_ARRAY_STORAGE_H
+#define FY_ARRAY_STORAGE_H
+
+#include "array/span_tree.h"
+
+#include <stdatomic.h>
+
+typedef struct fy_cache fy_cache;
+
+typedef struct fy_storage {
+    fy_span_node node;
+    fy_view view;
+    ferry_wrap_options options;
+    void *owned; /* NULL if borrowed */
+    size_t owned_size;
+    atomic_int handles;     /* arrays that are views of it */
+    atomic_int references;  /* one for all the handles, and one for each use in a job */
+    atomic_bool is_exposed; /* the caller has been given its address */
+    bool was_written;       /* by a job */
+    struct fy_tile *tiles;  /* those that were made for its views, and go when it does */
+} fy_storage;
+
+struct ferry_array {
+    ferry_context *context;
+    fy_storage *storage;
+    ferry_type type;
+    fy_view view;
+};
+
+/* These two may be called from any thread, and give one reference. The view that is given to
+ * fy_storage_allocate() fills bytes 0 up to `size`; it is moved into the new memory. Ferry's own
+ * temporaries may be as large as a file, so one that `may_spill` is put on disk if it must be. */
+ferry_status fy_storage_wrap(fy_cache *cache, const fy_view *view,
+                             const ferry_wrap_options *options, fy_storage **storage);
+ferry_status fy_storage_allocate(fy_cache *cache, fy_view *view, int64_t size, bool may_spill,
+                                 fy_storage **storage);
+
+static inline fy_storage *fy_storage_retain(fy_storage *storage) {
+    storage->references++;
+    return storage;
+}
+
+/* Drops a reference from any thread, unless it is the last; returns whether it did. */
+bool fy_storage_release_shared(fy_storage *storage);
+
+/* Drops a reference, from any thread, to Ferry's own memory that no job has run on. */
+void fy_storage_release_unused(fy_cache *cache, fy_storage *storage);
+
+/* Drops a reference. With the last go its tiles; borrowed memory is first written back. */
+ferry_status fy_storage_release(fy_cache *cache, fy_storage *storage);
+
+/* Known to hold only zeros, which a device can make for itself. */
+static inline bool fy_storage_is_blank(const fy_storage *storage) {
+    return storage->owned && !storage->was_written && !storage->is_exposed;
+}
+
+#endif

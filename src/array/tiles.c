@@ -1,0 +1,134 @@
+/* Which tiles there are: finding, making and evicting them. */
+#include "array/cache.h"
+#include "base/math.h"
+
+fy_tile *fy_cache_next_tile(const fy_cache *cache, const fy_region *region,
+                            const fy_tile *previous) {
+    return (fy_tile *)fy_span_tree_next(cache->tiles, fy_region_span(region, FY_HOME),
+                                        previous ? &previous->node : NULL);
+}
+
+static ferry_status count_bytes(void *total, const fy_region *part, bool exact) {
+    (void)exact;
+    *(int64_t *)total += fy_region_bytes(part);
+    return FERRY_OK;
+}
+
+fy_tile *fy_cache_find(const fy_cache *cache, const fy_view *view, bool to_write, fy_view *placed,
+                       int64_t *missing) {
+    fy_region region = fy_region_of(view);
+    fy_tile *best = NULL;
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, &region, tile));) {
+        fy_view within;
+        if ((to_write && tile->has_repeats) || !fy_region_locate(&tile->region, view, &within))
+            continue;
+        int64_t lacking = 0;
+        fy_region_set_visit(&tile->stale, &region, count_bytes, &lacking);
+        if (best &&
+            (lacking != *missing ? lacking > *missing : tile->buffer->size <= best->buffer->size))
+            continue;
+        best = tile;
+        *placed = within;
+        *missing = lacking;
+    }
+    return best;
+}
+
+static void unlink_by_age(fy_cache *cache, fy_tile *tile) {
+    *(tile->older ? &tile->older->newer : &cache->oldest) = tile->newer;
+    *(tile->newer ? &tile->newer->older : &cache->newest) = tile->older;
+}
+
+static void link_as_newest(fy_cache *cache, fy_tile *tile) {
+    tile->older = cache->newest;
+    tile->newer = NULL;
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = tile;
+    cache->newest = tile;
+}
+
+void fy_tile_pin(fy_cache *cache, fy_tile *tile) {
+    tile->is_pinned = true;
+    unlink_by_age(cache, tile);
+    link_as_newest(cache, tile);
+}
+
+static void free_tile(fy_cache *cache, fy_tile *tile) {
+    fy_buffer_release(cache->device, tile->buffer);
+    fy_region_set_free(&tile->stale);
+    fy_region_set_free(&tile->dirty);
+    fy_free(tile);
+}
+
+void fy_tile_drop(fy_cache *cache, fy_tile *tile) {
+    cache->tiles = fy_span_tree_remove(cache->tiles, &tile->node);
+    unlink_by_age(cache, tile);
+    *tile->link_of_storage = tile->next_of_storage;
+    if (tile->next_of_storage)
+        tile->next_of_storage->link_of_storage = tile->link_of_storage;
+    free_tile(cache, tile);
+}
+
+/* Evicts at least `bytes`, or all that it can. Their write-backs overlap. */
+static ferry_status evict(fy_cache *cache, int64_t bytes) {
+    fy_tile *spared = cache->oldest;
+    for (; spared && bytes > 0; spared = spared->newer) {
+        if (spared->is_pinned)
+            continue;
+        FY_TRY(fy_tile_flush(cache, spared, NULL));
+        bytes -= spared->buffer->capacity;
+    }
+    FY_TRY(fy_engine_drain(cache->engine));
+    for (fy_tile *tile = cache->oldest, *newer = NULL; tile != spared; tile = newer) {
+        newer = tile->newer;
+        if (!tile->is_pinned)
+            fy_tile_drop(cache, tile);
+    }
+    return FERRY_OK;
+}
+
+ferry_status fy_cache_make_room(fy_cache *cache, int64_t bytes) {
+    const fy_device *device = cache->device;
+    return evict(cache, (int64_t)device->stats.live_device_bytes + bytes - device->room);
+}
+
+ferry_status fy_cache_acquire(fy_cache *cache, int64_t size, fy_buffer **buffer) {
+    fy_device *device = cache->device;
+    FY_TRY(fy_engine_drain(cache->engine));
+    for (;;) {
+        ferry_status status = fy_buffer_acquire(device, size, buffer);
+        uint64_t before = device->stats.live_device_bytes;
+        if (status != FERRY_ERROR_MEMORY)
+            return status;
+        FY_TRY(evict(cache, fy_max(size, 1)));
+        if (device->stats.live_device_bytes == before)
+            return status;
+    }
+}
+
+ferry_status fy_tile_create(fy_cache *cache, fy_storage *storage, const fy_region *region,
+                            fy_tile **tile) {
+    fy_tile *made = FY_NEW(fy_tile);
+    if (!made)
+        return FY_OUT_OF_MEMORY();
+    ferry_status status = fy_region_set_add(&made->stale, region)
+                              ? fy_cache_acquire(cache, fy_region_bytes(region), &made->buffer)
+                              : FY_OUT_OF_MEMORY();
+    if (status != FERRY_OK) {
+        free_tile(cache, made);
+        return status;
+    }
+    made->node.span = fy_region_span(region, FY_HOME);
+    made->region = *region;
+    made->has_repeats = fy_region_may_repeat(region);
+    made->is_pinned = true;
+    made->storage = storage;
+    made->link_of_storage = &storage->tiles;
+    made->next_of_storage = storage->tiles;
+    if (storage->tiles)
+        storage->tiles->link_of_storage = &made->next_of_storage;
+    storage->tiles = made;
+    link_as_newest(cache, made);
+    cache->tiles = fy_span_tree_insert(cache->tiles, &made->node);
+    *tile = made;
+    return FERRY_OK;
+}

@@ -1,0 +1,136 @@
+/* Making, releasing and announcing arrays. */
+#include "context/context.h"
+
+#include <string.h>
+
+ferry_status fy_array_create(ferry_context *context, fy_storage *storage, ferry_type type,
+                             const fy_view *view, ferry_array **array) {
+    if (!(*array = FY_NEW(ferry_array)))
+        return FY_OUT_OF_MEMORY();
+    **array = (ferry_array){fy_context_retain(context), storage, type, *view};
+    storage->handles++;
+    return FERRY_OK;
+}
+
+static ferry_status make_first_handle(ferry_context *context, fy_storage *storage, ferry_type type,
+                                      ferry_array **array) {
+    ferry_status status = fy_array_create(context, storage, type, &storage->view, array);
+    if (status != FERRY_OK) {
+        storage->options.on_release = NULL;
+        fy_storage_release_unused(&context->cache, storage);
+    }
+    return status;
+}
+
+ferry_status ferry_wrap_with(ferry_context *context, void *data, const ferry_layout *layout,
+                             const ferry_wrap_options *options, ferry_array **array) {
+    static const ferry_wrap_options defaults;
+    FY_REQUIRE(array != NULL);
+    *array = NULL;
+    options = options ? options : &defaults;
+    FY_REQUIRE(context != NULL && layout != NULL && FY_IS_UNRESERVED(options));
+    FY_TRY(fy_context_check(context, false));
+    fy_view view;
+    FY_TRY(fy_view_from_layout(layout, (intptr_t)data, &view));
+    if (fy_view_elements(&view) > 0 && (!data || fy_view_span(&view).begin <= 0))
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the memory to wrap is NULL, or reaches below it");
+    fy_storage *storage = NULL;
+    FY_TRY(fy_storage_wrap(&context->cache, &view, options, &storage));
+    return make_first_handle(context, storage, layout->type, array);
+}
+
+ferry_status ferry_wrap(ferry_context *context, void *data, const ferry_layout *layout,
+                        ferry_array **array) {
+    return ferry_wrap_with(context, data, layout, NULL, array);
+}
+
+ferry_status ferry_allocate(ferry_context *context, const ferry_layout *layout,
+                            ferry_array **array) {
+    FY_REQUIRE(array != NULL);
+    *array = NULL;
+    FY_REQUIRE(context != NULL && layout != NULL);
+    FY_TRY(fy_context_check(context, false));
+    ferry_layout dense = *layout;
+    memset(dense.strides, 0, sizeof dense.strides);
+    dense.exact_strides = false;
+    fy_view view;
+    FY_TRY(fy_view_from_layout(&dense, 0, &view));
+    fy_storage *storage = NULL;
+    FY_TRY(fy_storage_allocate(&context->cache, &view, fy_view_elements(&view) * view.element_size,
+                               false, &storage));
+    return make_first_handle(context, storage, layout->type, array);
+}
+
+ferry_status ferry_release(ferry_array *array) {
+    if (!array)
+        return FERRY_OK;
+    ferry_context *context = array->context;
+    fy_storage *storage = array->storage;
+    fy_free(array);
+    FY_TRY(fy_context_check(context, false));
+    ferry_status status = FERRY_OK;
+    /* A job that still uses Ferry's own memory frees it; the caller's must be whole on return. */
+    if (--storage->handles == 0 && !(storage->owned && fy_storage_release_shared(storage))) {
+        fy_take_turn(context);
+        status = fy_end_turn(context, fy_storage_release(&context->cache, storage));
+    }
+    fy_context_release(context);
+    return status;
+}
+
+ferry_status ferry_discard(ferry_array *array) {
+    if (array && fy_context_check(array->context, false) == FERRY_OK) {
+        fy_take_turn(array->context);
+        fy_cache_lose_dirty(&array->context->cache, &array->view, "it was discarded");
+        fy_end_turn(array->context, FERRY_OK);
+    }
+    ferry_status status = ferry_release(array);
+    return status == FERRY_ERROR_LOST ? FERRY_OK : status;
+}
+
+ferry_status ferry_get_layout(const ferry_array *array, ferry_layout *layout) {
+    FY_REQUIRE(array != NULL && layout != NULL);
+    const fy_view *view = &array->view;
+    *layout = (ferry_layout){array->type, view->rank, .exact_strides = true,
+                             .element_size = view->element_size};
+    memcpy(layout->shape, view->shape, (size_t)view->rank * sizeof *view->shape);
+    memcpy(layout->strides, view->strides, (size_t)view->rank * sizeof *view->strides);
+    return FERRY_OK;
+}
+
+void *ferry_data(const ferry_array *array) {
+    if (!array)
+        return NULL;
+    array->storage->is_exposed = true;
+    return (void *)array->view.start;
+}
+
+static ferry_status announce(ferry_array *array, bool writes,
+                             ferry_status (*access)(fy_cache *, const fy_view *)) {
+    if (!array)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the array is NULL");
+    if (writes && array->storage->options.read_only)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the array is read-only");
+    FY_TRY(fy_context_check(array->context, false));
+    fy_take_turn(array->context);
+    return fy_end_turn(array->context, access(&array->context->cache, &array->view));
+}
+
+ferry_status ferry_read(ferry_array *array) {
+    return announce(array, false, fy_cache_host_read);
+}
+
+ferry_status ferry_write(ferry_array *array) {
+    return announce(array, true, fy_cache_host_write);
+}
+
+ferry_status ferry_overwrite(ferry_array *array) {
+    return announce(array, true, fy_cache_host_overwrite);
+}
+
+ferry_status ferry_upload(ferry_array *array) {
+    FY_REQUIRE(array != NULL);
+    FY_TRY(fy_context_check(array->context, true));
+    fy_take_turn(array->context);
+    return fy_end_turn(array->context, fy_upload(&array->context->cache, array));
+}

@@ -1,0 +1,82 @@
+/* A context: one device, its cache, and the order in which calls get at them. */
+#ifndef FY_CONTEXT_CONTEXT_H
+#define FY_CONTEXT_CONTEXT_H
+
+#include "run/job.h"
+
+/* Calls take turns at the cache, first come first served. A job that would keep its caller long has
+ * the context's own thread take its turn for it. */
+struct ferry_context {
+    atomic_int references; /* the open context itself, and every handle */
+    unsigned generation;
+    ferry_device_info info;
+    uint64_t batch;
+
+    fy_cache cache;        /* these two belong to whoever has the turn */
+    fy_failure unreported; /* of a job that had no event */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t turn_changed, job_arrived;
+    uint64_t turn, next_turn;
+    struct fy_waiting_job *first_job, *last_job;
+    int waiting_jobs;
+    bool has_thread, is_stopping;
+    pthread_t thread;
+};
+
+struct ferry_event {
+    atomic_int references;
+    ferry_context *context;
+    atomic_bool is_submitted; /* the host's part is over, and the fields below are set */
+    atomic_bool is_complete;
+    fy_mark mark;
+    fy_failure failure;
+};
+
+#define FY_REQUIRE(condition)                                                                      \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return FY_FAIL(FERRY_ERROR_ARGUMENT, "%s needs %s", __func__, #condition);             \
+    } while (0)
+
+#define FY_IS_UNRESERVED(object) fy_is_zero((object)->reserved, sizeof(object)->reserved)
+
+/* ---- context.c ---- */
+
+/* Opens a given back end, which need not be in the list, with a given ring. */
+ferry_status fy_context_open(const fy_backend *backend, int index, const ferry_options *options,
+                             fy_staging staging, ferry_context **context);
+ferry_context *fy_context_retain(ferry_context *context);
+void fy_context_release(ferry_context *context);
+
+/* Fails in the child of a fork, and with `needs_device`, after the context is closed. */
+ferry_status fy_context_check(const ferry_context *context, bool needs_device);
+
+/* ---- devices.c ---- */
+
+ferry_status fy_find_backend(const char *name, const fy_backend **backend);
+
+/* Resolves a name such as "cuda:1", or the default if it is NULL. */
+ferry_status fy_find_device(const char *name, const fy_backend **backend, int *index);
+ferry_device_info fy_device_info(const fy_backend *backend, int index, const fy_traits *traits);
+
+/* ---- turns.c ---- */
+
+void fy_take_turn(ferry_context *context);
+bool fy_try_turn(ferry_context *context);
+
+/* Settles the cache, passes the turn on, and returns `status` with its message intact. */
+ferry_status fy_end_turn(ferry_context *context, ferry_status status);
+
+/* Consumes the job. If this fails it has not started, and the event is never signalled. */
+ferry_status fy_submit(ferry_context *context, fy_job *job, ferry_event *event);
+
+void fy_stop_thread(ferry_context *context);
+
+/* ---- arrays.c, events.c ---- */
+
+ferry_status fy_array_create(ferry_context *context, fy_storage *storage, ferry_type type,
+                             const fy_view *view, ferry_array **array);
+ferry_status fy_event_create(ferry_context *context, ferry_event **event);
+
+#endif

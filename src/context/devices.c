@@ -1,0 +1,124 @@
+/* The list of back ends, and choosing a device from it. */
+#include "backends/backends.h"
+#include "base/math.h"
+#include "context/context.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* Best first. */
+static const fy_backend *const backends[] = {&fy_cuda_backend, &fy_cpu_backend};
+
+ferry_status fy_find_backend(const char *name, const fy_backend **backend) {
+    fy_suggestion suggestion = {name};
+    fy_label names = {""};
+    for (int i = 0; i < FY_COUNT_OF(backends); i++) {
+        *backend = backends[i];
+        if (strcasecmp(name, backends[i]->name) == 0)
+            return FERRY_OK;
+        fy_suggestion_offer(&suggestion, backends[i]->name);
+        size_t used = strlen(names.text);
+        snprintf(names.text + used, sizeof names.text - used, "%s%s", i ? ", " : "",
+                 backends[i]->name);
+    }
+    return FY_FAIL(FERRY_ERROR_ARGUMENT, "there is no back end '%s' among %s%s", name, names.text,
+                   fy_suggestion_label(&suggestion).text);
+}
+
+/* Its first real GPU, or -1. */
+static int first_gpu(const fy_backend *backend, int count) {
+    for (int index = 0; index < count; index++) {
+        fy_traits traits;
+        if (backend->describe(index, &traits) == FERRY_OK && traits.is_gpu)
+            return index;
+    }
+    return -1;
+}
+
+static void find_best(const fy_backend **backend, int *index) {
+    for (int i = 0; i < FY_COUNT_OF(backends); i++) {
+        int count = 0;
+        *backend = backends[i];
+        if ((*backend)->count(&count) == FERRY_OK && (*index = first_gpu(*backend, count)) >= 0)
+            return;
+    }
+    *backend = &fy_cpu_backend;
+    *index = 0;
+}
+
+static ferry_status find_named(const char *name, const fy_backend **backend, int *index) {
+    char kind[64];
+    size_t length = strcspn(name, ":");
+    snprintf(kind, sizeof kind, "%.*s", (int)fy_min((int64_t)length, sizeof kind), name);
+    FY_TRY(fy_find_backend(kind, backend));
+    const char *number = name[length] ? name + length + 1 : NULL;
+    if (number && (!*number || number[strspn(number, "0123456789")] || strlen(number) > 6))
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "in the device '%s', a number must follow the ':'",
+                       name);
+    int count = 0;
+    ferry_status status = (*backend)->count(&count);
+    if (status != FERRY_OK)
+        return FY_FAIL(status, "the device '%s' is not available: %s", name, ferry_message());
+    *index = number ? (int)strtol(number, NULL, 10) : (int)fy_max(first_gpu(*backend, count), 0);
+    if (*index >= count)
+        return FY_FAIL(FERRY_ERROR_NO_DEVICE, "there is no device '%s': %s has %d, counted from 0",
+                       name, (*backend)->name, count);
+    return FERRY_OK;
+}
+
+ferry_status fy_find_device(const char *name, const fy_backend **backend, int *index) {
+    if (name && *name)
+        return find_named(name, backend, index);
+    name = getenv("FERRY_DEVICE");
+    if (!name || !*name) {
+        find_best(backend, index);
+        return FERRY_OK;
+    }
+    ferry_status status = find_named(name, backend, index);
+    return status == FERRY_OK ? status : FY_FAIL(status, "FERRY_DEVICE: %s", ferry_message());
+}
+
+ferry_device_info fy_device_info(const fy_backend *backend, int index, const fy_traits *traits) {
+    ferry_device_info info = {
+        .is_gpu = traits->is_gpu,
+        .memory = (uint64_t)traits->memory,
+        .limits = {(uint64_t)traits->offset_align, (uint64_t)traits->copy_align,
+                   (uint64_t)traits->max_binding, (uint64_t)traits->max_groups}};
+    if (traits->shares_host_memory || index < 0)
+        snprintf(info.id, sizeof info.id, "%s", backend->name);
+    else
+        snprintf(info.id, sizeof info.id, "%s:%d", backend->name, index);
+    snprintf(info.name, sizeof info.name, "%s", traits->name);
+    return info;
+}
+
+static ferry_device_info describe(const fy_backend *backend, int index) {
+    fy_traits traits = {.name = ""};
+    bool is_usable = index >= 0 && backend->describe(index, &traits) == FERRY_OK;
+    ferry_device_info info = fy_device_info(backend, index, &traits);
+    if (!is_usable)
+        snprintf(info.problem, sizeof info.problem, "%.255s", ferry_message());
+    return info;
+}
+
+ferry_status ferry_list_devices(ferry_device_info *devices, size_t capacity, size_t *count) {
+    FY_REQUIRE(count != NULL && (devices != NULL || capacity == 0));
+    const fy_backend *chosen = NULL;
+    int chosen_index = 0;
+    if (fy_find_device(NULL, &chosen, &chosen_index) != FERRY_OK)
+        chosen = NULL;
+    *count = 0;
+    for (int i = 0; i < FY_COUNT_OF(backends); i++) {
+        int found = 0;
+        bool is_present = backends[i]->count(&found) == FERRY_OK;
+        for (int index = is_present ? 0 : -1; index < (is_present ? found : 0); index++, ++*count) {
+            if (*count >= capacity)
+                continue;
+            devices[*count] = describe(backends[i], index);
+            devices[*count].is_default = backends[i] == chosen && index == chosen_index;
+        }
+    }
+    return FERRY_OK;
+}

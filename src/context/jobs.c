@@ -1,0 +1,126 @@
+/* The public calls that start or explain launches and copies. */
+#include "context/context.h"
+
+/* What to do with a job once it is built: start it, or else explain it into `text`. */
+typedef struct request {
+    ferry_context *context;
+    ferry_job_options options;
+    char **text;
+    fy_job *job;
+} request;
+
+static ferry_status begin(request *call, ferry_context *context, const ferry_job_options *options) {
+    call->context = context;
+    if (options)
+        call->options = *options;
+    if (call->options.event && !call->text)
+        *call->options.event = NULL;
+    FY_REQUIRE(FY_IS_UNRESERVED(&call->options));
+    FY_TRY(fy_context_check(context, true));
+    call->options.batch = call->options.batch ? call->options.batch : context->batch;
+    return fy_job_create(&context->cache, &call->options, &call->job);
+}
+
+static ferry_status explain(fy_job *job, char **result) {
+    fy_text text = {0};
+    ferry_status status = fy_job_steer(job);
+    return fy_text_hand_over(&text, status == FERRY_OK ? fy_job_explain(job, &text) : status,
+                             result);
+}
+
+/* Consumes the job. `status` says how building it went. */
+static ferry_status end(request *call, ferry_status status) {
+    ferry_event *event = NULL;
+    if (status == FERRY_OK && !call->text && call->options.event)
+        status = fy_event_create(call->context, &event);
+    if (status != FERRY_OK || call->text) {
+        fy_take_turn(call->context);
+        fy_failure failure = {FERRY_OK};
+        fy_failure_keep(&failure, status == FERRY_OK ? explain(call->job, call->text) : status);
+        fy_job_destroy(call->job);
+        return fy_end_turn(call->context, fy_failure_raise(&failure));
+    }
+    status = fy_submit(call->context, call->job, event);
+    if (status == FERRY_OK && event)
+        *call->options.event = event;
+    else
+        ferry_release_event(event);
+    return status;
+}
+
+static ferry_status build_launch(request *call, fy_bound *bound, ferry_array **allocated) {
+    for (int i = 0; i < bound->program->ir->array_count; i++) {
+        if (bound->arrays[i])
+            continue;
+        ferry_layout layout = fy_bound_layout(bound, i);
+        ferry_status status = ferry_allocate(call->context, &layout, &allocated[i]);
+        if (status != FERRY_OK)
+            return FY_FAIL(status, "'%s': %s", bound->program->ir->arrays[i].name, ferry_message());
+        bound->arrays[i] = allocated[i];
+    }
+    return fy_job_add_launch(call->job, bound);
+}
+
+static ferry_status launch(ferry_kernel *kernel, size_t count, const ferry_arg *args,
+                           const ferry_job_options *options, char **text) {
+    for (size_t i = 0; args && !text && i < count; i++)
+        if (args[i].result)
+            *args[i].result = NULL;
+    if (!kernel)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the kernel is NULL");
+    request call = {.text = text};
+    FY_TRY(begin(&call, kernel->context, options));
+    fy_bound bound;
+    ferry_array *allocated[FY_MAX_ARRAYS] = {NULL};
+    ferry_status status = fy_bind(kernel, count, args, text ? FY_NEED_SHAPES : FY_NEED_ALL, &bound);
+    status = end(&call, status == FERRY_OK ? build_launch(&call, &bound, allocated) : status);
+    for (int i = 0; i < kernel->signature->array_count; i++) {
+        if (allocated[i] && status == FERRY_OK && !text)
+            *bound.args[i]->result = allocated[i];
+        else
+            ferry_release(allocated[i]);
+    }
+    return status;
+}
+
+static ferry_status copy(ferry_array *dst, ferry_array *src, const ferry_job_options *options,
+                         char **text) {
+    if (!dst || !src)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the source or the destination is NULL");
+    if (dst->context != src->context)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the two arrays belong to different contexts");
+    request call = {.text = text};
+    FY_TRY(begin(&call, dst->context, options));
+    return end(&call, fy_job_add_copy(call.job, dst, src));
+}
+
+ferry_status ferry_launch(ferry_kernel *kernel, size_t count, const ferry_arg *args) {
+    return launch(kernel, count, args, NULL, NULL);
+}
+
+ferry_status ferry_launch_with(ferry_kernel *kernel, size_t count, const ferry_arg *args,
+                               const ferry_job_options *options) {
+    return launch(kernel, count, args, options, NULL);
+}
+
+ferry_status ferry_explain_launch(ferry_kernel *kernel, size_t count, const ferry_arg *args,
+                                  const ferry_job_options *options, char **text) {
+    FY_REQUIRE(text != NULL);
+    *text = NULL;
+    return launch(kernel, count, args, options, text);
+}
+
+ferry_status ferry_copy(ferry_array *dst, ferry_array *src) {
+    return copy(dst, src, NULL, NULL);
+}
+
+ferry_status ferry_copy_with(ferry_array *dst, ferry_array *src, const ferry_job_options *options) {
+    return copy(dst, src, options, NULL);
+}
+
+ferry_status ferry_explain_copy(ferry_array *dst, ferry_array *src,
+                                const ferry_job_options *options, char **text) {
+    FY_REQUIRE(text != NULL);
+    *text = NULL;
+    return copy(dst, src, options, text);
+}

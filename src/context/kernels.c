@@ -1,0 +1,87 @@
+/* The public calls that compile kernels and look at them. */
+#include "context/context.h"
+
+#include <string.h>
+
+ferry_status ferry_compile_source(ferry_context *context, const ferry_source *source,
+                                  ferry_kernel **kernel) {
+    FY_REQUIRE(kernel != NULL);
+    *kernel = NULL;
+    FY_REQUIRE(context != NULL && source != NULL && source->text != NULL &&
+               FY_IS_UNRESERVED(source));
+    FY_TRY(fy_context_check(context, true));
+    FY_TRY(fy_kernel_create(context, source, kernel));
+    fy_context_retain(context);
+    return FERRY_OK;
+}
+
+ferry_status ferry_compile(ferry_context *context, const char *text, const char *name,
+                           ferry_kernel **kernel) {
+    return ferry_compile_source(context, &(ferry_source){.text = text, .kernel = name}, kernel);
+}
+
+void ferry_release_kernel(ferry_kernel *kernel) {
+    if (!kernel)
+        return;
+    fy_context_release(kernel->context);
+    fy_kernel_destroy(kernel);
+}
+
+const char *ferry_kernel_name(const ferry_kernel *kernel) {
+    return kernel ? kernel->signature->name : "";
+}
+
+size_t ferry_parameter_count(const ferry_kernel *kernel) {
+    return kernel ? (size_t)kernel->signature->array_count + (size_t)kernel->signature->scalar_count
+                  : 0;
+}
+
+ferry_status ferry_get_parameter(const ferry_kernel *kernel, size_t index,
+                                 ferry_parameter *parameter) {
+    FY_REQUIRE(kernel != NULL && parameter != NULL && index < ferry_parameter_count(kernel));
+    const fy_signature *signature = kernel->signature;
+    if (index < (size_t)signature->array_count) {
+        const fy_array_parameter *array = &signature->arrays[index];
+        *parameter = (ferry_parameter){array->name, array->role, array->type, array->rank};
+    } else {
+        const fy_scalar_parameter *scalar = &signature->scalars[index - signature->array_count];
+        *parameter = (ferry_parameter){scalar->name, scalar->role, scalar->type,
+                                       .has_default = scalar->default_value.type != 0};
+    }
+    return FERRY_OK;
+}
+
+ferry_status ferry_infer(ferry_kernel *kernel, size_t count, const ferry_arg *args,
+                         const char *name, ferry_layout *layout) {
+    FY_REQUIRE(kernel != NULL && name != NULL && layout != NULL);
+    FY_TRY(fy_context_check(kernel->context, false));
+    fy_bound bound;
+    FY_TRY(fy_bind(kernel, count, args, FY_NEED_SHAPES, &bound));
+    for (int i = 0; i < kernel->signature->array_count; i++) {
+        if (strcmp(kernel->signature->arrays[i].name, name) == 0) {
+            *layout = fy_bound_layout(&bound, i);
+            return FERRY_OK;
+        }
+    }
+    return FY_FAIL(FERRY_ERROR_ARGUMENT, "kernel '%s' has no array '%s'", kernel->signature->name,
+                   name);
+}
+
+ferry_status ferry_emit(ferry_kernel *kernel, size_t count, const ferry_arg *args,
+                        const char *backend, char **text) {
+    FY_REQUIRE(text != NULL);
+    *text = NULL;
+    FY_REQUIRE(kernel != NULL && backend != NULL);
+    FY_TRY(fy_context_check(kernel->context, false));
+    const fy_backend *target = NULL;
+    fy_bound bound;
+    FY_TRY(fy_find_backend(backend, &target));
+    FY_TRY(fy_bind(kernel, count, args, FY_NEED_SPECIALS, &bound));
+    const fy_ir *ir = bound.program->ir;
+    fy_variant variant = {.narrow = true, .inner = (uint8_t)(ir->rank > 0 ? ir->rank - 1 : 0)};
+    for (int i = 0; i < ir->array_count; i++)
+        variant.bindings[i] = (uint8_t)(i + 1);
+    fy_text source = {0};
+    ferry_status status = fy_emit(ir, &variant, target->dialect, &source);
+    return fy_text_hand_over(&source, status, text);
+}

@@ -1,0 +1,163 @@
+/* Turns at the cache, and the thread that runs long jobs. */
+#include "base/process.h"
+#include "context/context.h"
+
+/* A caller that is further ahead than this waits. */
+enum { MAX_WAITING_JOBS = 256 };
+
+typedef struct fy_waiting_job {
+    struct fy_waiting_job *next;
+    uint64_t turn;
+    fy_job *job;
+    ferry_event *event;
+} waiting_job;
+
+void fy_take_turn(ferry_context *context) {
+    pthread_mutex_lock(&context->lock);
+    for (uint64_t own = context->next_turn++; context->turn != own;)
+        pthread_cond_wait(&context->turn_changed, &context->lock);
+    pthread_mutex_unlock(&context->lock);
+}
+
+bool fy_try_turn(ferry_context *context) {
+    pthread_mutex_lock(&context->lock);
+    bool is_free = context->turn == context->next_turn;
+    context->next_turn += is_free;
+    pthread_mutex_unlock(&context->lock);
+    return is_free;
+}
+
+ferry_status fy_end_turn(ferry_context *context, ferry_status status) {
+    fy_failure failure;
+    failure.status = FERRY_OK;
+    fy_failure_keep(&failure, status);
+    fy_cache_settle(&context->cache);
+    pthread_mutex_lock(&context->lock);
+    context->turn++;
+    pthread_cond_broadcast(&context->turn_changed);
+    if (context->first_job)
+        pthread_cond_signal(&context->job_arrived);
+    pthread_mutex_unlock(&context->lock);
+    return fy_failure_raise(&failure);
+}
+
+/* Reports how the job went, and ends its turn. */
+static void conclude(ferry_context *context, fy_job *job, ferry_event *event, ferry_status status) {
+    fy_failure_keep(event ? &event->failure : &context->unreported, status);
+    if (status != FERRY_OK)
+        fy_job_lose(job);
+    fy_job_destroy(job);
+    if (event) {
+        event->mark = fy_engine_mark(context->cache.engine);
+        event->is_complete =
+            status != FERRY_OK || fy_engine_has_reached(context->cache.engine, event->mark);
+        event->is_submitted = true;
+    }
+    fy_end_turn(context, FERRY_OK);
+    ferry_release_event(event);
+}
+
+static void run_to_end(ferry_context *context, fy_job *job, ferry_event *event) {
+    fy_engine *engine = context->cache.engine;
+    ferry_status status = FERRY_OK;
+    while (job->current && status == FERRY_OK)
+        status = fy_job_step(job);
+    /* Or the event could not be answered until the turns of later jobs were over. */
+    if (event && status == FERRY_OK)
+        status = fy_engine_reach(engine, fy_engine_mark(engine));
+    conclude(context, job, event, status);
+}
+
+static void *run_jobs(void *argument) {
+    ferry_context *context = argument;
+    pthread_mutex_lock(&context->lock);
+    while (!context->is_stopping) {
+        waiting_job *next = context->first_job;
+        if (!next || next->turn != context->turn) {
+            pthread_cond_wait(&context->job_arrived, &context->lock);
+            continue;
+        }
+        context->first_job = next->next;
+        context->waiting_jobs--;
+        pthread_mutex_unlock(&context->lock);
+        run_to_end(context, next->job, next->event);
+        fy_free(next);
+        pthread_mutex_lock(&context->lock);
+    }
+    pthread_mutex_unlock(&context->lock);
+    return NULL;
+}
+
+void fy_stop_thread(ferry_context *context) {
+    pthread_mutex_lock(&context->lock);
+    context->is_stopping = true;
+    pthread_cond_signal(&context->job_arrived);
+    pthread_mutex_unlock(&context->lock);
+    if (context->has_thread)
+        pthread_join(context->thread, NULL);
+}
+
+/* Gives the job to the thread, with the caller's turn or else a new one. False if it cannot. */
+static bool hand_over(ferry_context *context, fy_job *job, ferry_event *event, bool has_turn) {
+    waiting_job *entry = FY_NEW(waiting_job);
+    pthread_mutex_lock(&context->lock);
+    if (!context->has_thread)
+        context->has_thread = fy_start_thread(&context->thread, run_jobs, context);
+    bool can =
+        entry && context->has_thread && (has_turn || context->waiting_jobs < MAX_WAITING_JOBS);
+    if (can) {
+        *entry = (waiting_job){NULL, has_turn ? context->turn : context->next_turn++, job, event};
+        if (!context->first_job) {
+            context->first_job = context->last_job = entry;
+        } else if (has_turn) {
+            entry->next = context->first_job;
+            context->first_job = entry;
+        } else {
+            context->last_job = context->last_job->next = entry;
+        }
+        context->waiting_jobs++;
+        pthread_cond_signal(&context->job_arrived);
+    }
+    pthread_mutex_unlock(&context->lock);
+    if (!can)
+        fy_free(entry);
+    return can;
+}
+
+static ferry_status begin(fy_job *job) {
+    FY_TRY(fy_job_steer(job));
+    FY_TRY(fy_job_check(job, job->first ? job->first->next : NULL));
+    return fy_job_prepare(job);
+}
+
+static void run_while_brief(ferry_context *context, fy_job *job, ferry_event *event) {
+    ferry_status status = FERRY_OK;
+    while (job->current && (status = fy_job_prepare(job)) == FERRY_OK) {
+        if (!fy_job_is_brief(job) && hand_over(context, job, event, true))
+            return;
+        if ((status = fy_job_step(job)) != FERRY_OK)
+            break;
+    }
+    conclude(context, job, event, status);
+}
+
+ferry_status fy_submit(ferry_context *context, fy_job *job, ferry_event *event) {
+    if (event)
+        event->references++;
+    if (!fy_try_turn(context)) {
+        if (!fy_job_is_steered(job) && fy_job_check(job, job->first) == FERRY_OK &&
+            hand_over(context, job, event, false))
+            return FERRY_OK;
+        fy_take_turn(context);
+    }
+    fy_failure failure;
+    failure.status = FERRY_OK;
+    fy_failure_keep(&failure, begin(job));
+    if (failure.status == FERRY_OK) {
+        run_while_brief(context, job, event);
+        return FERRY_OK;
+    }
+    fy_job_destroy(job);
+    ferry_release_event(event);
+    return fy_end_turn(context, fy_failure_raise(&failure));
+}

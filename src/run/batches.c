@@ -1,0 +1,331 @@
+/* Chooses the shape of a batch. Starting from the whole index space, it halves whichever extent
+ * costs least until a sample batch fits, goes on while that helps transfers overlap, and then
+ * checks every batch. */
+#include "base/math.h"
+#include "run/demand.h"
+
+#include <string.h>
+
+enum {
+    BATCH_COST = 2 << 20,          /* setting a batch up, in bytes that the link moves meanwhile */
+    SMALLEST_OVERLAPPED = 8 << 20, /* a job that moves less is left whole */
+    AMPLE_BATCH = 64 << 20,        /* larger ones gain nothing, and delay progress and cancelling */
+    MAX_SAMPLES = 4,
+};
+
+typedef struct shape {
+    int64_t extents[FERRY_MAX_RANK];
+    fy_demand demand;
+    double excess;
+    fy_cost cost;
+} shape;
+
+typedef struct search {
+    fy_splitter splitter;
+    int sample_count;
+    int64_t samples[MAX_SAMPLES][FERRY_MAX_RANK]; /* centres of the batches that are measured */
+} search;
+
+fy_box fy_batch_box(const fy_schedule *schedule, int64_t number) {
+    fy_box box = schedule->pass->box;
+    for (int i = schedule->ir->rank - 1; i >= 0; i--) {
+        int v = schedule->order[i];
+        int64_t extent = schedule->extents[v], count = fy_ceil_div(box.end[v], extent);
+        box.begin[v] = number % count * extent;
+        box.end[v] = fy_min(box.end[v], box.begin[v] + extent);
+        number /= count;
+    }
+    return box;
+}
+
+static bool is_whole(const fy_schedule *schedule, const fy_box *box) {
+    return memcmp(box, &schedule->pass->box, sizeof *box) == 0;
+}
+
+ferry_status fy_batch_footprints(const fy_schedule *schedule, const fy_box *box,
+                                 fy_footprint *footprints) {
+    bool whole = is_whole(schedule, box);
+    fy_proof unused;
+    if (!whole)
+        FY_TRY(fy_find_footprints(&schedule->scene, box, footprints, &unused));
+    for (int i = 0; i < schedule->ir->array_count; i++) {
+        const fy_footprint *all = &schedule->placements[i].footprint;
+        if (whole || !all->touched.any) {
+            footprints[i] = *all;
+            continue;
+        }
+        int rank = schedule->ir->arrays[i].rank;
+        fy_block hull = fy_cover_hull(&all->touched, rank);
+        fy_cover_clip(&footprints[i].touched, rank, &hull);
+        fy_cover_clip(&footprints[i].written, rank, &hull);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status add_box(const fy_schedule *schedule, const fy_box *box, fy_demand *demand) {
+    fy_footprint footprints[FY_MAX_ARRAYS];
+    FY_TRY(fy_batch_footprints(schedule, box, footprints));
+    fy_demand_add(schedule, footprints, demand);
+    return FERRY_OK;
+}
+
+static ferry_status measure(const search *work, shape *batch) {
+    const fy_schedule *schedule = work->splitter.schedule;
+    memset(&batch->demand, 0, sizeof batch->demand);
+    for (int i = 0; i < work->sample_count; i++) {
+        fy_box box = schedule->pass->box;
+        for (int v = 0; v < schedule->ir->rank; v++) {
+            int64_t extent = batch->extents[v];
+            box.begin[v] = fy_clamp(work->samples[i][v] - extent / 2, 0, box.end[v] - extent);
+            box.end[v] = box.begin[v] + extent;
+        }
+        FY_TRY(add_box(schedule, &box, &batch->demand));
+    }
+    batch->excess = fy_demand_excess(&work->splitter, batch->extents, &batch->demand);
+    batch->cost = fy_demand_cost(&work->splitter, batch->extents, &batch->demand);
+    return FERRY_OK;
+}
+
+static ferry_status resize(const search *work, const shape *from, int variable, int64_t extent,
+                           shape *resized) {
+    memcpy(resized->extents, from->extents, sizeof from->extents);
+    resized->extents[variable] = extent;
+    return measure(work, resized);
+}
+
+static void add_sample(search *work, const fy_box *box) {
+    int64_t *centre = work->samples[fy_min(work->sample_count, MAX_SAMPLES - 1)];
+    work->sample_count = (int)fy_min(work->sample_count + 1, MAX_SAMPLES);
+    for (int v = 0; v < FERRY_MAX_RANK; v++)
+        centre[v] = box->begin[v] + (box->end[v] - box->begin[v]) / 2;
+}
+
+static ferry_status find_what_follows(search *work) {
+    const fy_schedule *schedule = work->splitter.schedule;
+    fy_footprint footprints[FY_MAX_ARRAYS];
+    memset(work->splitter.follows, 0, sizeof work->splitter.follows);
+    for (int v = 0; v < schedule->ir->rank; v++) {
+        fy_box slab = schedule->pass->box;
+        slab.begin[v] = slab.end[v] / 2;
+        slab.end[v] = slab.begin[v] + 1;
+        FY_TRY(fy_batch_footprints(schedule, &slab, footprints));
+        for (int i = 0; i < schedule->ir->array_count; i++)
+            if (!fy_covers_equal(&footprints[i].touched, &schedule->placements[i].footprint.touched,
+                                 schedule->ir->arrays[i].rank))
+                work->splitter.follows[i] |= 1U << v;
+    }
+    return FERRY_OK;
+}
+
+/* Outermost go the variables that move accumulators, which then stay put while the rest are folded
+ * in; then those that move the most bytes; then those with the longest strides. */
+static void order_loops(search *work, const fy_demand *whole) {
+    fy_schedule *schedule = work->splitter.schedule;
+    double weights[FERRY_MAX_RANK] = {0}, strides[FERRY_MAX_RANK] = {0};
+    for (int i = 0; i < schedule->ir->array_count; i++) {
+        const fy_view *view = &schedule->pass->operands[i].view;
+        double bytes = (double)whole->bytes[i];
+        for (int axis = 0; axis < view->rank; axis++)
+            if (schedule->ir->facts->arrays[i].follows[axis] >= 0)
+                strides[schedule->ir->facts->arrays[i].follows[axis]] +=
+                    bytes * (double)fy_abs(view->strides[axis]);
+        for (int v = 0; v < schedule->ir->rank; v++)
+            if (schedule->placements[i].residence == FY_STREAMED &&
+                work->splitter.follows[i] >> v & 1)
+                weights[v] += bytes * (schedule->ir->arrays[i].role == FERRY_REDUCE ? 0x1p20 : 1);
+    }
+    int *order = schedule->order;
+    for (int v = 0; v < schedule->ir->rank; v++) {
+        int at = v;
+        for (;
+             at > 0 && (weights[v] != weights[order[at - 1]] ? weights[v] > weights[order[at - 1]]
+                                                             : strides[v] > strides[order[at - 1]]);
+             at--)
+            order[at] = order[at - 1];
+        order[at] = v;
+    }
+}
+
+/* Lower is better. */
+typedef double (*judge)(const shape *before, const shape *after);
+
+#define USELESS 0x1p100
+
+static double judge_fit(const shape *before, const shape *after) {
+    double gain = before->excess - after->excess;
+    if (gain <= 0)
+        return USELESS + USELESS * after->cost.effort / before->cost.effort;
+    return (after->cost.effort / before->cost.effort - 0.999) / gain;
+}
+
+static double judge_overlap(const shape *before, const shape *after) {
+    bool shrinks = after->excess == 0 && after->cost.per_batch < 0.8 * before->cost.per_batch;
+    return shrinks ? after->cost.effort : USELESS;
+}
+
+/* Sets `*variable` to -1 if every extent is 1 already. */
+static ferry_status halve(const search *work, const shape *batch, judge by, shape *best,
+                          int *variable) {
+    const fy_schedule *schedule = work->splitter.schedule;
+    double best_score = 0;
+    *variable = -1;
+    for (int i = 0; i < schedule->ir->rank; i++) {
+        int v = schedule->order[i];
+        shape half;
+        if (batch->extents[v] == 1)
+            continue;
+        FY_TRY(resize(work, batch, v, fy_ceil_div(batch->extents[v], 2), &half));
+        double score = by(batch, &half);
+        if (*variable < 0 || score < best_score) {
+            *best = half;
+            *variable = v;
+            best_score = score;
+        }
+    }
+    return FERRY_OK;
+}
+
+/* The last halving may have gone too far: `too_large` is the extent that it started from. */
+static ferry_status grow_back(const search *work, shape *batch, int variable, int64_t too_large) {
+    while (too_large - batch->extents[variable] > 1) {
+        int64_t extent = batch->extents[variable] + (too_large - batch->extents[variable]) / 2;
+        shape larger;
+        FY_TRY(resize(work, batch, variable, extent, &larger));
+        if (larger.excess > 0)
+            too_large = extent;
+        else
+            *batch = larger;
+    }
+    return FERRY_OK;
+}
+
+static ferry_status shrink_to_fit(const search *work, shape *batch, bool may_grow_back) {
+    while (batch->excess > 0) {
+        shape half;
+        int variable = 0;
+        FY_TRY(halve(work, batch, judge_fit, &half, &variable));
+        if (variable < 0)
+            return fy_demand_refuse(&work->splitter, batch->extents, &batch->demand);
+        int64_t before = batch->extents[variable];
+        *batch = half;
+        if (batch->excess == 0 && may_grow_back)
+            return grow_back(work, batch, variable, before);
+    }
+    return FERRY_OK;
+}
+
+/* The first batch's upload and the last one's download overlap with nothing. */
+static double duration(const fy_cost *cost) {
+    return cost->effort * (1 + 1 / cost->batches) + cost->batches * BATCH_COST;
+}
+
+static bool wants_overlap(const search *work, const fy_cost *cost) {
+    const fy_splitter *splitter = &work->splitter;
+    if (splitter->device->traits.shares_host_memory)
+        return splitter->schedule->pass->reports_progress && cost->moved > AMPLE_BATCH;
+    return cost->moved >= SMALLEST_OVERLAPPED;
+}
+
+static ferry_status shrink_to_overlap(const search *work, shape *batch) {
+    while (wants_overlap(work, &batch->cost)) {
+        shape half;
+        int variable = 0;
+        FY_TRY(halve(work, batch, judge_overlap, &half, &variable));
+        if (variable < 0 || judge_overlap(batch, &half) == USELESS)
+            break;
+        bool is_ample =
+            batch->cost.per_batch > AMPLE_BATCH && half.cost.effort < 1.05 * batch->cost.effort;
+        if (!is_ample &&
+            !(work->splitter.overlaps && duration(&half.cost) < duration(&batch->cost)))
+            break;
+        *batch = half;
+    }
+    return FERRY_OK;
+}
+
+/* A tile that is far larger than a binding can force batches so small that streaming is better. */
+static bool is_splintered(const search *work, const shape *batch, const fy_demand *whole) {
+    const fy_schedule *schedule = work->splitter.schedule;
+    int64_t most = fy_min(work->splitter.device->traits.max_binding,
+                          schedule->pass->batch_cap ? schedule->pass->batch_cap : INT64_MAX);
+    for (int i = 0; i < schedule->ir->array_count; i++)
+        if (schedule->placements[i].residence == FY_RESIDENT && batch->cost.batches > 256 &&
+            whole->reach[i] > most &&
+            batch->demand.reach[i] > work->splitter.device->traits.max_binding / 2 &&
+            batch->demand.bytes[i] < most / 256)
+            return true;
+    return false;
+}
+
+static void adopt(fy_schedule *schedule, const shape *batch) {
+    memcpy(schedule->extents, batch->extents, sizeof batch->extents);
+    schedule->batch_count = 1;
+    for (int v = 0; v < schedule->ir->rank; v++)
+        schedule->batch_count *= fy_ceil_div(schedule->pass->box.end[v], batch->extents[v]);
+}
+
+/* Measures every batch. The first that does not fit becomes a sample, and leaves an excess. */
+static ferry_status check_all(search *work, shape *batch) {
+    fy_schedule *schedule = work->splitter.schedule;
+    adopt(schedule, batch);
+    memset(&batch->demand, 0, sizeof batch->demand);
+    for (int64_t number = 0; number < schedule->batch_count && batch->excess == 0; number++) {
+        fy_box box = fy_batch_box(schedule, number);
+        FY_TRY(add_box(schedule, &box, &batch->demand));
+        if ((batch->excess = fy_demand_excess(&work->splitter, batch->extents, &batch->demand)) > 0)
+            add_sample(work, &box);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status split(search *work, shape *batch) {
+    FY_TRY(find_what_follows(work));
+    FY_TRY(measure(work, batch));
+    fy_demand whole = batch->demand;
+    order_loops(work, &whole);
+    FY_TRY(shrink_to_fit(work, batch, true));
+    if (is_splintered(work, batch, &whole))
+        return FERRY_ERROR_MEMORY;
+    FY_TRY(shrink_to_overlap(work, batch));
+    FY_TRY(check_all(work, batch));
+    while (batch->excess > 0) {
+        FY_TRY(shrink_to_fit(work, batch, false));
+        FY_TRY(check_all(work, batch));
+    }
+    return FERRY_OK;
+}
+
+static void complete(const search *work, const shape *batch) {
+    fy_schedule *schedule = work->splitter.schedule;
+    fy_variant *variant = &schedule->variant;
+    adopt(schedule, batch);
+    schedule->moved = batch->cost.moved;
+    variant->narrow = schedule->proof.narrow;
+    memcpy(variant->gaps, batch->demand.gaps, sizeof variant->gaps);
+    uint8_t bindings[FY_MAX_ARRAYS] = {0}, binding_count = 0;
+    for (int i = 0; i < schedule->ir->array_count; i++) {
+        fy_placement *placement = &schedule->placements[i];
+        placement->buffer_count = fy_stream_buffers(&work->splitter, batch->extents, i);
+        placement->buffer_size = batch->demand.bytes[i];
+        if (bindings[placement->owner] == 0)
+            bindings[placement->owner] = ++binding_count;
+        variant->bindings[i] = bindings[placement->owner];
+        variant->narrow &= batch->demand.reach[i] < 2 * FY_GIB - FY_MIB;
+    }
+}
+
+ferry_status fy_choose_batches(const fy_device *device, int64_t room, bool overlaps,
+                               fy_schedule *schedule) {
+    search work = {{device, schedule, room, overlaps}};
+    shape batch;
+    memcpy(batch.extents, schedule->pass->box.end, sizeof batch.extents);
+    memset(work.splitter.follows, 0xff, sizeof work.splitter.follows); /* until it is known */
+    for (int v = 0; v < schedule->ir->rank; v++)
+        schedule->order[v] = v;
+    add_sample(&work, &schedule->pass->box);
+    FY_TRY(measure(&work, &batch));
+    if (batch.excess > 0 || wants_overlap(&work, &batch.cost))
+        FY_TRY(split(&work, &batch));
+    complete(&work, &batch);
+    return FERRY_OK;
+}

@@ -1,0 +1,154 @@
+/* Copies between views: by host threads when neither end is on the device, else by the built-in
+ * copy kernel, so that each end crosses the link in its own memory order and the device permutes.
+ */
+#include "base/math.h"
+#include "pack/pack.h"
+#include "run/job.h"
+
+#include <string.h>
+
+#define HOST_COPY_BATCH (64 * FY_MIB)
+
+/* The region as two views of words, the destination's longest strides first. */
+static void split_into_views(const fy_region *region, int64_t word, fy_operand *ends) {
+    int first = region->rank > 1 && region->axes[0].count == word;
+    for (int side = 0; side < 2; side++) {
+        fy_view *view = &ends[side == FY_HOME].view;
+        *view = (fy_view){region->start[side], word, region->rank - first};
+        for (int axis = 0; axis < view->rank; axis++) {
+            int i = region->rank - 1 - axis;
+            view->shape[axis] = region->axes[i].count / (i == 0 ? word : 1);
+            view->strides[axis] = region->axes[i].step[side] * (i == 0 ? word : 1);
+        }
+    }
+}
+
+static ferry_status add_passes(fy_job *job, fy_purpose purpose, const fy_operand *dst,
+                               const fy_operand *src) {
+    fy_region region = fy_region_pair(&dst->view, &src->view);
+    int64_t word = fy_gcd(dst->view.element_size, 8), run = region.axes[0].count;
+    /* A kernel has no axis to spare for the words of an element when all eight are in use. */
+    if (region.rank > FERRY_MAX_RANK)
+        region.axes[0].count = word;
+    for (int64_t done = 0; done < run; done += region.axes[0].count) {
+        fy_operand ends[2] = {*src, *dst};
+        fy_program *program = NULL;
+        split_into_views(&region, word, ends);
+        FY_TRY(fy_copy_program(job->cache->device, word, ends[0].view.rank, &program));
+        FY_TRY(fy_job_add_pointwise(job, purpose, program, ends));
+        region.start[FY_HOME] += word;
+        region.start[FY_AWAY] += word;
+    }
+    return FERRY_OK;
+}
+
+ferry_status fy_job_add_snapshot(fy_job *job, fy_operand *operand) {
+    int64_t size = 0;
+    fy_operand copy = {.view = fy_view_dense_like(&operand->view, &size), .name = operand->name};
+    FY_TRY(fy_storage_allocate(job->cache, &copy.view, size, true, &copy.storage));
+    ferry_status status = add_passes(job, FY_SNAPSHOT_PASS, &copy, operand);
+    fy_storage_release_unused(job->cache, copy.storage);
+    if (status == FERRY_OK)
+        *operand = copy;
+    return status;
+}
+
+static ferry_status check_alike(const ferry_array *dst, const ferry_array *src) {
+    const fy_view *to = &dst->view, *from = &src->view;
+    if (dst->type != src->type || to->element_size != from->element_size)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT,
+                       "a copy converts nothing, but the source has %d-byte %s elements and the "
+                       "destination %d-byte %s",
+                       (int)from->element_size, ferry_type_name(src->type), (int)to->element_size,
+                       ferry_type_name(dst->type));
+    if (to->rank != from->rank ||
+        memcmp(to->shape, from->shape, (size_t)to->rank * sizeof *to->shape) != 0)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the source has shape %s, but the destination has %s",
+                       fy_shape_label(from->rank, from->shape).text,
+                       fy_shape_label(to->rank, to->shape).text);
+    return FERRY_OK;
+}
+
+ferry_status fy_job_add_copy(fy_job *job, const ferry_array *dst, const ferry_array *src) {
+    FY_TRY(check_alike(dst, src));
+    fy_operand to = {dst->storage, dst->view, "dst", job->options.fetch, !dst->storage->owned};
+    fy_operand from = {src->storage, src->view, "src", false, true};
+    FY_TRY(fy_job_add_output(job, &to));
+    if (fy_view_elements(&to.view) == 0 || fy_views_equal(&to.view, &from.view))
+        return FERRY_OK;
+    if (fy_views_may_overlap(&to.view, &from.view))
+        FY_TRY(fy_job_add_snapshot(job, &from));
+    return add_passes(job, FY_COPY_PASS, &to, &from);
+}
+
+bool fy_copy_suits_host(const fy_device *device, const fy_cache *cache, const fy_pass *pass) {
+    if (device->traits.shares_host_memory || (!cache && !pass->through_device))
+        return true;
+    if (pass->through_device)
+        return false;
+    const fy_operand *src = &pass->operands[0], *dst = &pass->operands[1];
+    fy_region source = fy_region_of(&src->view);
+    fy_view placed;
+    int64_t missing = 0, bytes = fy_view_elements(&dst->view) * dst->view.element_size;
+    bool belongs_on_device = fy_storage_is_blank(dst->storage) && bytes <= device->room / 2;
+    return !belongs_on_device && !fy_cache_is_dirty(cache, &source) &&
+           !fy_cache_find(cache, &dst->view, true, &placed, &missing);
+}
+
+ferry_status fy_copy_on_host(fy_cache *cache, const fy_pass *pass, fy_watcher watcher) {
+    const fy_operand *src = &pass->operands[0], *dst = &pass->operands[1];
+    FY_TRY(fy_cache_host_read(cache, &src->view));
+    FY_TRY(fy_cache_host_overwrite(cache, &dst->view));
+    dst->storage->was_written = true;
+    fy_region region = fy_region_pair(&dst->view, &src->view);
+    int64_t bytes = fy_region_bytes(&region), word = dst->view.element_size;
+    int64_t size = pass->batch_cap ? fy_max(pass->batch_cap / word, 1) * word : HOST_COPY_BATCH;
+    int64_t count = fy_ceil_div(bytes, size);
+    for (int64_t number = 0; number < count; number++) {
+        FY_TRY(watcher.report(watcher.user, number, count));
+        fy_packing packing = {.region = &region,
+                              .to = FY_HOME,
+                              .begin = number * size,
+                              .end = fy_min(bytes, (number + 1) * size),
+                              .bypasses_cache = bytes >= 16 * FY_MIB};
+        fy_task task;
+        fy_pack_task(&packing, &task);
+        fy_workers_run(cache->device->workers, &task);
+    }
+    return watcher.report(watcher.user, count, count);
+}
+
+static ferry_status make_tile(fy_cache *cache, const ferry_array *array, fy_tile **tile) {
+    const fy_device *device = cache->device;
+    fy_view placed;
+    fy_region region = fy_region_tile(&array->view, &placed);
+    int64_t capacity = fy_buffer_capacity(device, fy_region_bytes(&region));
+    int64_t most = fy_min(device->room, device->traits.max_buffer);
+    if (capacity > most)
+        return FY_FAIL(FERRY_ERROR_MEMORY,
+                       "an array of %s cannot be resident: the budget and the device allow %s",
+                       fy_size_label((double)capacity).text, fy_size_label((double)most).text);
+    FY_TRY(fy_cache_make_room(cache, capacity));
+    FY_TRY(fy_tile_create(cache, array->storage, &region, tile));
+    (*tile)->is_pinned = false;
+    return fy_storage_is_blank(array->storage) ? fy_tile_zero(cache, *tile) : FERRY_OK;
+}
+
+ferry_status fy_upload(fy_cache *cache, const ferry_array *array) {
+    if (fy_view_elements(&array->view) == 0)
+        return FERRY_OK;
+    fy_region region = fy_region_of(&array->view);
+    FY_TRY(fy_failure_raise(&cache->device->loss));
+    FY_TRY(fy_losses_check(&cache->losses, &region));
+    if (cache->device->traits.shares_host_memory)
+        return FERRY_OK;
+    fy_view placed;
+    int64_t missing = 0;
+    fy_tile *tile = fy_cache_find(cache, &array->view, false, &placed, &missing);
+    if (!tile)
+        FY_TRY(make_tile(cache, array, &tile));
+    fy_tile_pin(cache, tile);
+    tile->is_pinned = false;
+    FY_TRY(fy_tile_fill(cache, tile, &region));
+    return fy_engine_drain(cache->engine);
+}

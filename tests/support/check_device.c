@@ -1,0 +1,330 @@
+#include "support/check_device.h"
+
+#include "backends/backends.h"
+#include "backends/cpu/native.h"
+#include "base/math.h"
+#include "support/test.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MARGIN = 512, JUNK = 0xa5 };
+
+check_controls check;
+
+typedef struct memory {
+    fy_memory_kind kind;
+    int64_t size;
+    enum { UNMAPPED, MAPPING, MAPPED } state;
+    int users; /* commands that have not run yet */
+    unsigned char bytes[];
+} memory;
+
+typedef struct pending {
+    struct pending *next;
+    fy_ticket ticket;
+    fy_command command;
+    fy_binding bindings[FY_MAX_BINDINGS];
+    fy_arguments arguments;
+} pending;
+
+typedef struct device {
+    fy_traits traits;
+    rng random;
+    bool has_failed;
+    int64_t allocated;
+    pending *first[FY_QUEUE_COUNT], *last[FY_QUEUE_COUNT];
+    uint64_t submitted[FY_QUEUE_COUNT], completed[FY_QUEUE_COUNT];
+} device;
+
+static ferry_status violate(const char *rule) {
+    if (check.violations++ == 0)
+        snprintf(check.first_violation, sizeof check.first_violation, "%s", rule);
+    return FY_FAIL(FERRY_ERROR_DEVICE, "the checking device's rule is broken: %s", rule);
+}
+
+#define RULE(condition) FY_TRY((condition) ? FERRY_OK : violate(#condition))
+
+static bool is_due_to_fail(check_call call) {
+    return check.countdowns[call] > 0 && --check.countdowns[call] == 0;
+}
+
+static ferry_status count(int *devices) {
+    *devices = 1;
+    return FERRY_OK;
+}
+
+static ferry_status describe(int index, fy_traits *traits) {
+    (void)index;
+    *traits = (fy_traits){.name = "checking device",
+                          .processors = 4,
+                          .memory = 256 * FY_MIB,
+                          .offset_align = 256,
+                          .copy_align = check.copies_bytes ? 1 : 4,
+                          .max_binding = FY_MIB,
+                          .max_buffer = 64 * FY_MIB,
+                          .max_groups = 5,
+                          .max_pitch = check.copies_bytes ? FY_MIB : 0};
+    return FERRY_OK;
+}
+
+static ferry_status open_device(int index, fy_workers *workers, fy_traits *traits,
+                                fy_text *identity, void **self) {
+    static uint64_t seed;
+    (void)index, (void)workers;
+    device *made = FY_NEW(device);
+    if (!made)
+        return FY_OUT_OF_MEMORY();
+    traits->free_memory = traits->memory;
+    made->traits = *traits;
+    made->random.state = ++seed;
+    *self = made;
+    return fy_native_describe(identity);
+}
+
+static void count_users(const pending *work, int change) {
+    const fy_command *command = &work->command;
+    if (command->kind == FY_COPY) {
+        ((memory *)command->copy.device.memory)->users += change;
+        ((memory *)command->copy.staging)->users += change;
+    } else if (command->kind == FY_ZERO) {
+        ((memory *)command->zero.memory)->users += change;
+    } else {
+        for (int i = 0; i < command->dispatch.binding_count; i++)
+            ((memory *)work->bindings[i].range.memory)->users += change;
+    }
+}
+
+static void drop_first(device *self, fy_queue queue) {
+    pending *work = self->first[queue];
+    self->first[queue] = work->next;
+    count_users(work, -1);
+    free(work);
+}
+
+/* As on a real device, whatever was in flight never happens. */
+static ferry_status fail_device(device *self) {
+    self->has_failed = true;
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        while (self->first[queue])
+            drop_first(self, queue);
+    return FY_FAIL(FERRY_ERROR_DEVICE, "the checking device failed on demand");
+}
+
+static void close_device(void *self) {
+    if (((device *)self)->allocated != 0)
+        violate("all memory is freed before the device is closed");
+    fy_free(self);
+}
+
+static ferry_status allocate(void *self, fy_memory_kind kind, int64_t size, void **handle) {
+    device *own = self;
+    bool on_device = kind == FY_DEVICE_MEMORY;
+    RULE(size > 0 && size % 4 == 0 && size <= own->traits.max_buffer);
+    if (is_due_to_fail(CHECK_ALLOCATE) ||
+        (on_device && check.real_memory && own->allocated + size > check.real_memory))
+        return FY_FAIL(FERRY_ERROR_MEMORY, "the checking device is out of memory");
+    memory *made = malloc(sizeof *made + (size_t)size);
+    if (!made)
+        return FY_OUT_OF_MEMORY();
+    *made = (memory){kind, size};
+    memset(made->bytes, JUNK, (size_t)size);
+    own->allocated += on_device ? size : 0;
+    check.allocations += on_device;
+    *handle = made;
+    return FERRY_OK;
+}
+
+static void free_memory(void *self, fy_memory_kind kind, void *handle) {
+    memory *freed = handle;
+    if (freed->users > 0 || freed->kind != kind) {
+        violate("memory is freed as what it is, and only when no command uses it");
+        fail_device(self);
+    }
+    ((device *)self)->allocated -= kind == FY_DEVICE_MEMORY ? freed->size : 0;
+    check.frees += kind == FY_DEVICE_MEMORY;
+    free(freed);
+}
+
+static ferry_status map(void *self, void *handle, void **host) {
+    (void)self;
+    memory *staging = handle;
+    RULE(staging->kind != FY_DEVICE_MEMORY && staging->users == 0 && staging->state != MAPPED);
+    staging->state = staging->state == UNMAPPED ? MAPPING : MAPPED;
+    *host = staging->state == MAPPED ? staging->bytes : NULL;
+    return FERRY_OK;
+}
+
+static void unmap(void *self, void *handle) {
+    (void)self;
+    ((memory *)handle)->state = UNMAPPED;
+}
+
+static ferry_status compile(void *self, const char *source, fy_text *binary) {
+    return fy_cpu_backend.compile(self, source, binary);
+}
+
+static ferry_status load(void *self, const fy_text *binary, void **code) {
+    return fy_cpu_backend.load(self, binary, code);
+}
+
+static void unload(void *self, void *code) {
+    for (const pending *work = ((device *)self)->first[FY_COMPUTE]; work; work = work->next)
+        if (work->command.kind == FY_DISPATCH && work->command.dispatch.code == code)
+            violate("code is unloaded only when no command uses it");
+    fy_cpu_backend.unload(self, code);
+}
+
+static ferry_status check_range(fy_range range, int64_t start_align, int64_t size_align) {
+    const memory *whole = range.memory;
+    RULE(whole && whole->kind == FY_DEVICE_MEMORY);
+    RULE(range.offset % start_align == 0 && range.size % size_align == 0);
+    RULE(range.offset >= 0 && range.size > 0 && range.offset + range.size <= whole->size);
+    return FERRY_OK;
+}
+
+static ferry_status check_copy(const device *self, const fy_copy_command *copy) {
+    const memory *staging = copy->staging;
+    fy_range all_rows = copy->device;
+    all_rows.size += (copy->rows - 1) * copy->pitch;
+    RULE(staging->kind == (copy->direction == FY_UP ? FY_UPLOAD_MEMORY : FY_READBACK_MEMORY));
+    RULE(staging->state == UNMAPPED && copy->rows * copy->device.size <= staging->size);
+    RULE(copy->rows == 1 ||
+         (copy->device.size <= copy->pitch && copy->pitch <= self->traits.max_pitch));
+    return check_range(all_rows, self->traits.copy_align, self->traits.copy_align);
+}
+
+static ferry_status check_dispatch(const device *self, const fy_dispatch_command *dispatch) {
+    RULE(dispatch->arguments->groups >= 1 &&
+         dispatch->arguments->groups <= self->traits.max_groups);
+    for (int i = 0; i < dispatch->binding_count; i++) {
+        fy_range range = dispatch->bindings[i].range;
+        FY_TRY(check_range(range, self->traits.offset_align, 4));
+        RULE(range.size <= self->traits.max_binding);
+        for (int other = 0; other < i; other++)
+            RULE(dispatch->bindings[other].range.memory != range.memory);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status submit(void *self, const fy_ticket *ticket, const fy_command *command) {
+    device *own = self;
+    RULE(!own->has_failed && ticket->serial == own->submitted[ticket->queue] + 1);
+    for (int queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        RULE(ticket->waits[queue] <= own->submitted[queue]);
+    FY_TRY(command->kind == FY_COPY   ? check_copy(own, &command->copy)
+           : command->kind == FY_ZERO ? check_range(command->zero, 4, 4)
+                                      : check_dispatch(own, &command->dispatch));
+    pending *work = is_due_to_fail(CHECK_SUBMIT) ? NULL : malloc(sizeof *work);
+    if (!work)
+        return fail_device(own);
+    work->next = NULL;
+    work->ticket = *ticket;
+    work->command = *command;
+    if (command->kind == FY_DISPATCH) {
+        memcpy(work->bindings, command->dispatch.bindings,
+               (size_t)command->dispatch.binding_count * sizeof *work->bindings);
+        work->arguments = *command->dispatch.arguments;
+    }
+    count_users(work, 1);
+    *(own->first[ticket->queue] ? &own->last[ticket->queue]->next : &own->first[ticket->queue]) =
+        work;
+    own->last[ticket->queue] = work;
+    own->submitted[ticket->queue]++;
+    return FERRY_OK;
+}
+
+static unsigned char *bytes_of(fy_range range) {
+    return ((memory *)range.memory)->bytes + range.offset;
+}
+
+static void run_copy(const fy_copy_command *copy) {
+    for (int64_t row = 0; row < copy->rows; row++) {
+        unsigned char *far = bytes_of(copy->device) + row * copy->pitch;
+        unsigned char *near = ((memory *)copy->staging)->bytes + row * copy->device.size;
+        bool up = copy->direction == FY_UP;
+        memcpy(up ? far : near, up ? near : far, (size_t)copy->device.size);
+    }
+}
+
+static bool is_junk(const char *bytes) {
+    return (unsigned char)bytes[0] == JUNK && memcmp(bytes, bytes + 1, MARGIN - 1) == 0;
+}
+
+/* The kernel gets copies of its bindings between margins of junk, so straying from one shows. */
+static void run_dispatch(const pending *work) {
+    const fy_native_kernel *kernel = work->command.dispatch.code;
+    int count = work->command.dispatch.binding_count;
+    char *copies[FY_MAX_BINDINGS] = {NULL};
+    for (int i = 0; i < count; i++) {
+        size_t size = (size_t)work->bindings[i].range.size;
+        char *block = malloc(size + 2 * (size_t)MARGIN);
+        if (!block)
+            abort();
+        memset(block, JUNK, MARGIN);
+        memset(block + MARGIN + size, JUNK, MARGIN);
+        copies[i] = memcpy(block + MARGIN, bytes_of(work->bindings[i].range), size);
+    }
+    for (int64_t group = work->arguments.groups - 1; group >= 0; group--)
+        kernel->run(work->arguments.parameters, copies, group);
+    for (int i = 0; i < count; i++) {
+        fy_range range = work->bindings[i].range;
+        if (!is_junk(copies[i] - MARGIN) || !is_junk(copies[i] + range.size))
+            violate("a kernel writes only within its bindings");
+        if (work->bindings[i].is_written)
+            memcpy(bytes_of(range), copies[i], (size_t)range.size);
+        else if (memcmp(bytes_of(range), copies[i], (size_t)range.size) != 0)
+            violate("a kernel does not write a read-only binding");
+        free(copies[i] - MARGIN);
+    }
+}
+
+/* Runs what the command needs and no more, so whatever lacks a wait happens too early. */
+static void run_until(device *self, fy_queue queue, uint64_t serial) {
+    while (self->completed[queue] < serial && self->first[queue]) {
+        pending *work = self->first[queue];
+        for (fy_queue other = 0; other < FY_QUEUE_COUNT; other++)
+            run_until(self, other, work->ticket.waits[other]);
+        if (work->command.kind == FY_COPY)
+            run_copy(&work->command.copy);
+        else if (work->command.kind == FY_ZERO)
+            memset(bytes_of(work->command.zero), 0, (size_t)work->command.zero.size);
+        else
+            run_dispatch(work);
+        drop_first(self, queue);
+        self->completed[queue]++;
+    }
+}
+
+static ferry_status wait_for(void *self, fy_queue queue, uint64_t serial, uint64_t *completed) {
+    device *own = self;
+    RULE(!own->has_failed && serial <= own->submitted[queue]);
+    if (is_due_to_fail(CHECK_WAIT))
+        return fail_device(own);
+    if (random_chance(&own->random, 40)) {
+        fy_queue any = (fy_queue)random_between(&own->random, 0, FY_QUEUE_COUNT - 1);
+        run_until(own, any, own->completed[any] + (uint64_t)random_between(&own->random, 1, 3));
+    }
+    run_until(own, queue, serial);
+    *completed = own->completed[queue];
+    return FERRY_OK;
+}
+
+const fy_backend check_backend = {
+    .name = "check",
+    .dialect = FY_DIALECT_C,
+    .count = count,
+    .describe = describe,
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .free = free_memory,
+    .map = map,
+    .unmap = unmap,
+    .compile = compile,
+    .load = load,
+    .unload = unload,
+    .submit = submit,
+    .wait = wait_for,
+};

@@ -1,0 +1,25 @@
+/* A device that is as awkward as the back-end table allows. It has memory of its own that starts as
+ * junk, runs commands late and in any order that their tickets allow, maps asynchronously, enforces
+ * WebGPU's restrictions, and fails on demand. Kernels are the C dialect. */
+#ifndef TESTS_SUPPORT_CHECK_DEVICE_H
+#define TESTS_SUPPORT_CHECK_DEVICE_H
+
+#include "device/backend.h"
+
+extern const fy_backend check_backend;
+
+typedef enum check_call { CHECK_ALLOCATE, CHECK_SUBMIT, CHECK_WAIT, CHECK_CALLS } check_call;
+
+/* Change and read it only while no job is running. */
+typedef struct check_controls {
+    bool copies_bytes;           /* at open: byte-granular and pitched copies, as on CUDA */
+    int64_t real_memory;         /* allocations beyond this fail, whatever the budget; 0 for none */
+    int countdowns[CHECK_CALLS]; /* the call that takes one from 1 to 0 fails */
+    int allocations, frees;      /* of device memory */
+    int violations;
+    char first_violation[256];
+} check_controls;
+
+extern check_controls check;
+
+#endif

@@ -1,0 +1,168 @@
+#include "support/fixture.h"
+
+#include "context/context.h"
+#include "support/check_device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SKIPPED = 77 };
+
+typedef struct kept {
+    struct kept *next;
+    ferry_array *array;
+    ferry_kernel *kernel;
+    void *memory;
+} kept;
+
+static const fy_backend *backend;
+static int device_index;
+static ferry_context *context;
+static kept *newest;
+
+static void remember(kept entry) {
+    entry.next = newest;
+    newest = malloc(sizeof *newest);
+    require(newest);
+    *newest = entry;
+}
+
+/* Memory outlasts the arrays, and results are discarded: those on a test's stack are gone by now.
+ */
+static void release_all(void) {
+    for (kept *entry = newest; entry; entry = entry->next) {
+        ferry_discard(entry->array);
+        ferry_release_kernel(entry->kernel);
+    }
+    ferry_close(context);
+    context = NULL;
+    while (newest) {
+        kept *entry = newest;
+        newest = entry->next;
+        free(entry->memory);
+        free(entry);
+    }
+}
+
+void end_context(void) {
+    release_all();
+    if (check.violations > 0) {
+        check.violations = 0;
+        fail_with("the checking device's rule is broken: %s", check.first_violation);
+    }
+}
+
+ferry_context *begin_context_with(ferry_options options, fy_staging staging) {
+    end_context();
+    assert_ok(fy_context_open(backend, device_index, &options, staging, &context));
+    return context;
+}
+
+ferry_context *begin_context(ferry_options options) {
+    fy_staging small = {.chunk = 64 << 10, .slots = 3, .part = 16 << 10};
+    return begin_context_with(options, device_is_checking() ? small : (fy_staging){0});
+}
+
+ferry_context *current_context(void) {
+    if (!context) {
+        kept *made_before = newest;
+        newest = NULL;
+        begin_context((ferry_options){0});
+        newest = made_before;
+    }
+    return context;
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    end_context();
+    check = (check_controls){0};
+    return 0;
+}
+
+int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {
+    const char *name = argc > 1 ? argv[1] : "cpu", *required = getenv("FERRY_REQUIRE");
+    backend = &check_backend;
+    if (strcmp(name, "check") != 0 && fy_find_device(name, &backend, &device_index) != FERRY_OK) {
+        printf("skipped: %s\n", ferry_message());
+        return required && strstr(required, name) ? EXIT_FAILURE : SKIPPED;
+    }
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
+    struct CMUnitTest *torn_down = calloc(count, sizeof *tests);
+    if (!torn_down)
+        return EXIT_FAILURE;
+    for (size_t i = 0; i < count; i++) {
+        torn_down[i] = tests[i];
+        torn_down[i].teardown_func = tear_down;
+    }
+    int failures = _cmocka_run_group_tests(name, torn_down, count, NULL, NULL);
+    free(torn_down);
+    return failures > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+bool device_has_own_memory(void) {
+    return strcmp(backend->name, "cpu") != 0;
+}
+
+bool device_is_checking(void) {
+    return backend == &check_backend;
+}
+
+ferry_array *keep(ferry_array *array) {
+    remember((kept){.array = array});
+    return array;
+}
+
+static ferry_layout layout_of(ferry_type type, int rank, const int64_t *shape) {
+    ferry_layout layout = {.type = type, .rank = rank};
+    for (int axis = 0; axis < rank; axis++)
+        layout.shape[axis] = shape[axis];
+    return layout;
+}
+
+ferry_array *wrap(void *data, ferry_type type, int rank, const int64_t *shape) {
+    ferry_layout layout = layout_of(type, rank, shape);
+    ferry_array *array = NULL;
+    assert_ok(ferry_wrap(current_context(), data, &layout, &array));
+    return keep(array);
+}
+
+ferry_array *zeros(ferry_type type, int rank, const int64_t *shape) {
+    ferry_layout layout = layout_of(type, rank, shape);
+    ferry_array *array = NULL;
+    assert_ok(ferry_allocate(current_context(), &layout, &array));
+    return keep(array);
+}
+
+ferry_array *slice(ferry_array *array, const char *text) {
+    ferry_array *view = NULL;
+    assert_ok(ferry_slice(array, text, &view));
+    return keep(view);
+}
+
+ferry_kernel *compile(const char *source) {
+    ferry_kernel *kernel = NULL;
+    assert_ok(ferry_compile(current_context(), source, NULL, &kernel));
+    remember((kept){.kernel = kernel});
+    return kernel;
+}
+
+void *host_memory(size_t size) {
+    void *memory = calloc(1, size ? size : 1);
+    require(memory);
+    remember((kept){.memory = memory});
+    return memory;
+}
+
+void *read_back(ferry_array *array) {
+    assert_ok(ferry_read(array));
+    return ferry_data(array);
+}
+
+ferry_stats current_stats(void) {
+    ferry_stats stats;
+    assert_ok(ferry_get_stats(current_context(), &stats));
+    return stats;
+}
