@@ -44,6 +44,9 @@ endif()
 target_include_directories(ferry PUBLIC include PRIVATE src)
 target_link_libraries(ferry PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
+add_subdirectory(cli)
+add_subdirectory(examples)
+
 if(FERRY_TESTS)
   enable_testing()
   add_subdirectory(tests)

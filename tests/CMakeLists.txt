@@ -32,3 +32,5 @@ foreach(source ${conformance_sources})
     set_tests_properties(${device}.${name} PROPERTIES SKIP_RETURN_CODE 77)
   endforeach()
 endforeach()
+
+add_subdirectory(cli)

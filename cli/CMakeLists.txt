@@ -1,0 +1,15 @@
+file(GLOB tool_sources CONFIGURE_DEPENDS *.c)
+add_executable(ferry_tool ${tool_sources})
+set_target_properties(ferry_tool PROPERTIES OUTPUT_NAME ferry
+                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(ferry_tool PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(ferry_tool PRIVATE FERRY_TOOL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferry_tool PRIVATE ferry)
+
+find_package(PNG QUIET)
+if(PNG_FOUND)
+  target_compile_definitions(ferry_tool PRIVATE FERRY_HAVE_PNG)
+  target_link_libraries(ferry_tool PRIVATE PNG::PNG)
+else()
+  message(STATUS "libpng is missing, so the tool refuses PNG files; `make setup` installs it")
+endif()

@@ -1,0 +1,236 @@
+#include "array_file.h"
+
+#include "array_name.h"
+#include "picture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A place in a mapping. */
+typedef struct place {
+    const mapping *map;
+    size_t offset;
+} place;
+
+static place stored_elements(const array_file *file) {
+    return (place){&file->stored, file->header.data_offset};
+}
+
+static place usable_elements(const array_file *file) {
+    return file->scratch.data ? (place){&file->scratch} : stored_elements(file);
+}
+
+char *array_data(const array_file *file) {
+    place elements = usable_elements(file);
+    return elements.map->data + elements.offset;
+}
+
+static bool needs_swap(const array_file *file) {
+    return file->header.swapped && !file->as_stored;
+}
+
+/* ---- Passing over all the elements in bounded memory ---- */
+
+typedef void mover(const ferry_npy_header *header, char *dst, const char *src, size_t size);
+
+static void move_plainly(__attribute__((unused)) const ferry_npy_header *header, char *dst,
+                         const char *src, size_t size) {
+    memcpy(dst, src, size);
+}
+
+static void move_swapped(const ferry_npy_header *header, char *dst, const char *src, size_t size) {
+    ferry_npy_swap(header, dst, src, size);
+}
+
+/* Leaves alone what is already right, so that a small edit does not rewrite a whole file. */
+static void move_swapped_changes(const ferry_npy_header *header, char *dst, const char *src,
+                                 size_t size) {
+    char block[96 * 32]; /* every element size divides 96 */
+    for (size_t at = 0; at < size; at += sizeof block) {
+        size_t length = size - at < sizeof block ? size - at : sizeof block;
+        ferry_npy_swap(header, block, src + at, length);
+        if (memcmp(dst + at, block, length) != 0)
+            memcpy(dst + at, block, length);
+    }
+}
+
+static outcome move_elements(const ferry_npy_header *header, place dst, place src, mover *move) {
+    size_t step = RESIDENT_BYTES - RESIDENT_BYTES % 96;
+    for (size_t at = 0; at < header->data_size; at += step) {
+        size_t size = header->data_size - at < step ? header->data_size - at : step;
+        TRY(check_interruption());
+        move(header, dst.map->data + dst.offset + at, src.map->data + src.offset + at, size);
+        drop_pages(dst.map, dst.offset + at, size);
+        drop_pages(src.map, src.offset + at, size);
+    }
+    return SUCCEEDED;
+}
+
+/* ---- Opening ---- */
+
+static outcome map_stored(array_file *file) {
+    bool writable = file->use == FILE_EDITED && !file->dry;
+    /* Without O_NONBLOCK, a named pipe would hang here instead of being refused. */
+    file->fd = open(file->path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
+    file->is_open = file->fd >= 0;
+    if (!file->is_open || fstat(file->fd, &file->identity) != 0)
+        return FAIL("%s: cannot open: %s%s", file->path, strerror(errno),
+                    file->use == FILE_EDITED && errno == ENOENT
+                        ? " (an output with a view edits an existing file)"
+                        : "");
+    if (!S_ISREG(file->identity.st_mode))
+        return FAIL("%s: cannot open: it is %s", file->path,
+                    S_ISDIR(file->identity.st_mode) ? "a folder" : "not a regular file");
+    return map_file(&file->stored, file->path, file->fd, (size_t)file->identity.st_size, writable);
+}
+
+static outcome decode(array_file *file) {
+    size_t size = file->header.data_size;
+    if (file->dry && size > RESIDENT_BYTES) /* only small arrays' values bear on a plan */
+        return map_memory(&file->scratch, file->path, size);
+    TRY(map_scratch(&file->scratch, file->path, size));
+    if (file->is_picture)
+        return decode_picture(file->path, &file->stored, &file->scratch);
+    return move_elements(&file->header, usable_elements(file), stored_elements(file), move_swapped);
+}
+
+static outcome open_picture(array_file *file) {
+    size_t size = 0;
+    TRY(measure_picture(file->path, &file->stored, &file->header.layout, &size));
+    file->header.data_size = size;
+    if (file->use == FILE_EDITED && !file->dry) {
+        TRY(plan_replacement(&file->replacement, file->path));
+        TRY(begin_replacement(&file->replacement));
+    }
+    return decode(file);
+}
+
+outcome open_array_file(array_file *file) {
+    TRY(map_stored(file));
+    file->is_picture = is_picture(&file->stored);
+    if (file->is_picture)
+        return open_picture(file);
+    ferry_status status = ferry_npy_parse(file->stored.data, file->stored.size, &file->header);
+    if (status != FERRY_OK && has_extension(file->path, ".png"))
+        return FAIL("%s: not a PNG file", file->path);
+    TRY(check_on(file->path, status));
+    return needs_swap(file) ? decode(file) : SUCCEEDED;
+}
+
+/* ---- Creating ---- */
+
+/* Any other name gets .npy contents, but these would mislead. */
+static outcome check_extension(const char *path) {
+    static const char *const foreign[] = {".jpg", ".jpeg", ".tif", ".tiff", ".gif",
+                                          ".bmp", ".webp", ".npz", ".csv",  ".txt",
+                                          ".h5",  ".json", ".fy"};
+    for (int i = 0; i < FY_COUNT_OF(foreign); i++)
+        if (has_extension(path, foreign[i]))
+            return MISUSE("%s: ferry writes .npy and .png files, not %s", path, foreign[i]);
+    return SUCCEEDED;
+}
+
+outcome create_array_file(array_file *file, ferry_npy_header header) {
+    char start[FERRY_NPY_MAX_WRITTEN_HEADER];
+    file->is_picture = has_extension(file->path, ".png");
+    TRY(file->is_picture ? check_picture(file->path, &header.layout) : check_extension(file->path));
+    if (file->is_picture)
+        header = (ferry_npy_header){header.layout};
+    TRY(check_on(file->path, ferry_npy_format(&header, start)));
+    file->header = header;
+    if (file->dry)
+        return map_memory(&file->scratch, file->path, header.data_size);
+    TRY(begin_replacement(&file->replacement));
+    if (file->is_picture)
+        return map_scratch(&file->scratch, file->path, header.data_size);
+    size_t size = header.data_offset + header.data_size;
+    TRY(reserve_space(file->path, file->replacement.fd, 0, size));
+    TRY(map_file(&file->stored, file->path, file->replacement.fd, size, true));
+    memcpy(file->stored.data, start, header.data_offset);
+    return SUCCEEDED;
+}
+
+outcome clone_array_file(array_file *file, const array_file *original) {
+    if (original->header.fortran_order && has_extension(file->path, ".png"))
+        return FAIL("%s: not a PNG file", file->path);
+    TRY(create_array_file(file, original->header));
+    if (file->dry)
+        return SUCCEEDED;
+    return move_elements(&file->header, usable_elements(file), usable_elements(original),
+                         move_plainly);
+}
+
+/* ---- Changing ---- */
+
+outcome reserve_view(const array_file *file, const ferry_array *view) {
+    if (file->dry || file->is_picture)
+        return SUCCEEDED;
+    ferry_layout layout;
+    TRY(check(ferry_get_layout(view, &layout)));
+    int64_t low = (char *)ferry_data(view) - array_data(file);
+    int64_t high = low + file->header.layout.element_size;
+    for (int axis = 0; axis < layout.rank; axis++) {
+        if (layout.shape[axis] == 0)
+            return SUCCEEDED;
+        int64_t reach = (layout.shape[axis] - 1) * layout.strides[axis];
+        *(reach < 0 ? &low : &high) += reach;
+    }
+    return reserve_space(file->path, file->fd, file->header.data_offset + (size_t)low,
+                         (size_t)(high - low));
+}
+
+static void add_edit_hazard(array_file *file) {
+    file->edit = (hazard){HAZARD_EDIT, file->path};
+    add_hazard(&file->edit);
+}
+
+void begin_changes(array_file *file) {
+    if (file->use == FILE_EDITED && !file->scratch.data && !file->dry)
+        add_edit_hazard(file);
+}
+
+void drop_array_pages(const array_file *file) {
+    drop_pages(&file->stored, 0, file->stored.size);
+    drop_pages(&file->scratch, 0, file->scratch.size);
+}
+
+/* ---- Finishing ---- */
+
+/* A cut within the last page raises no SIGBUS: the lost bytes read as zeros. */
+static outcome check_still_whole(const array_file *file) {
+    struct stat now;
+    if (file->is_open && fstat(file->fd, &now) == 0 && now.st_size < file->identity.st_size)
+        return FAIL("%s: the file was truncated while in use", file->path);
+    return SUCCEEDED;
+}
+
+outcome encode_array_file(array_file *file) {
+    TRY(check_still_whole(file));
+    if (file->use != FILE_READ && file->is_picture)
+        TRY(encode_picture(file->path, &file->header.layout, &file->scratch, file->replacement.fd));
+    else if (file->use == FILE_CREATED && needs_swap(file))
+        TRY(move_elements(&file->header, stored_elements(file), stored_elements(file),
+                          move_swapped));
+    return SUCCEEDED;
+}
+
+outcome finish_changes(array_file *file) {
+    if (file->use == FILE_EDITED && needs_swap(file)) {
+        add_edit_hazard(file);
+        TRY(move_elements(&file->header, stored_elements(file), usable_elements(file),
+                          move_swapped_changes));
+    }
+    remove_hazard(&file->edit);
+    return SUCCEEDED;
+}
+
+void close_array_file(array_file *file) {
+    abandon_edit(&file->edit);
+    unmap(&file->scratch);
+    unmap(&file->stored);
+    end_replacement(&file->replacement);
+    if (file->is_open)
+        close(file->fd);
+}

@@ -1,0 +1,55 @@
+/* What the commands share: a device, the files in use, and seeing a launch or copy through. */
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include "array_file.h"
+#include "array_name.h"
+#include "options.h"
+#include "progress.h"
+#include "stats_file.h"
+
+#include <pthread.h>
+
+/* A zeroed one can be ended. It must not move. */
+typedef struct job {
+    bool dry; /* it will only be described */
+    ferry_context *context;
+    array_file *files;
+    struct held_view *views;
+    stats_file stats;
+    ferry_event *event;
+    double seconds;
+
+    pthread_mutex_t lock; /* guards the rest */
+    progress_bar bar;
+    double dropped_at; /* the share of the job that was done when pages were last dropped */
+} job;
+
+outcome begin_job(job *self, const command_line *line, bool dry);
+
+/* The views that these give belong to the job. Open the edited files before any other. A file that
+ * is opened twice, by any path, is one array. open_input() makes no view if `view` is NULL. */
+outcome open_input(job *self, const array_name *name, bool as_stored, array_file **file,
+                   ferry_array **view);
+outcome open_edited(job *self, const array_name *name, array_file **file, ferry_array **view);
+
+/* Replaces a file on success: with zeros under `header`, or with a copy of `original`. */
+outcome create_output(job *self, const array_name *name, const ferry_npy_header *header,
+                      bool as_stored, ferry_array **view);
+outcome clone_output(job *self, const array_name *name, const array_file *original,
+                     ferry_array **view);
+
+/* An array of zeros that is in no file. */
+outcome allocate_array(job *self, const ferry_layout *layout, ferry_array **view);
+
+/* Call just before starting the work, with these options, and give await_job() its status. */
+ferry_job_options prepare_job(job *self);
+outcome await_job(job *self, ferry_status started);
+
+/* Writes the statistics and puts every output in place. */
+outcome commit_job(job *self);
+
+/* Frees everything. What was not committed leaves no trace. */
+void end_job(job *self);
+
+#endif

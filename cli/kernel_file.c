@@ -1,0 +1,64 @@
+#include "kernel_file.h"
+
+#include "base/math.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Far above what the compiler accepts: it only stops an endless read. */
+#define LARGEST_SOURCE (64 * FY_MIB)
+
+static outcome read_stream(FILE *stream, const char *path, fy_text *text) {
+    char block[4096];
+    size_t size;
+    do {
+        size = fread(block, 1, sizeof block, stream);
+        if (ferror(stream))
+            return FAIL("%s: cannot read: %s", path, strerror(errno));
+        fy_text_append(text, block, size);
+        TRY(check(fy_text_status(text)));
+        if (strncmp(text->data, "\x93NUMPY", 6) == 0 || strncmp(text->data, "\x89PNG", 4) == 0)
+            return MISUSE("%s is an array; the kernel's file comes first", path);
+        if (text->length > LARGEST_SOURCE)
+            return FAIL("%s: too large for a kernel's source", path);
+    } while (size == sizeof block);
+    return SUCCEEDED;
+}
+
+static outcome read_source(const char *path, fy_text *text) {
+    FILE *stream = fopen(path, "re");
+    if (!stream && errno == ENOENT && strchr(path, '=') && !strstr(path, ".fy"))
+        return MISUSE("the kernel's file comes before '%s'", path);
+    if (!stream)
+        return FAIL("%s: cannot open: %s", path, strerror(errno));
+    outcome result = read_stream(stream, path, text);
+    fclose(stream);
+    return result;
+}
+
+/* Cuts off ":KERNEL", unless it is part of a file's name. */
+static const char *cut_kernel_name(char *path) {
+    char *colon = strrchr(path, ':');
+    if (!colon || strpbrk(colon, "/.]") || access(path, F_OK) == 0)
+        return NULL;
+    *colon = '\0';
+    return colon[1] ? colon + 1 : NULL;
+}
+
+outcome load_kernel(ferry_context *context, const char *name, ferry_kernel **kernel) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s", name) >= (int)sizeof path)
+        return MISUSE("%.40s...: the name is too long", name);
+    ferry_source source = {.file = path, .kernel = cut_kernel_name(path)};
+    fy_text text = {0};
+    outcome result = read_source(path, &text);
+    if (result == SUCCEEDED) {
+        source.text = text.data;
+        source.length = text.length;
+        result = check_usage(NULL, ferry_compile_source(context, &source, kernel));
+    }
+    fy_text_free(&text);
+    return result;
+}

@@ -1,0 +1,117 @@
+#include "commands.h"
+#include "signals.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Ferry runs a kernel over arrays of any layout and size, on a GPU or the CPU.\n"
+    "\n"
+    "Usage:\n"
+    "  ferry devices [--json]                    list the devices\n"
+    "  ferry run FILE.fy[:KERNEL] NAME=VALUE...  run a kernel\n"
+    "  ferry copy SRC DST                        up to the device and down again\n"
+    "  ferry explain run|copy ...                show the plan; runs nothing\n"
+    "  ferry emit FILE.fy[:KERNEL] --for BACKEND [NAME=VALUE...]\n"
+    "                                            print the generated source\n"
+    "\n"
+    "An array is a .npy or .png file with an optional view: NumPy's basic slicing,\n"
+    "then .T to transpose. An output with a view is edited in place; one without is\n"
+    "replaced on success. A scalar reduction that is given no file is printed.\n"
+    "\n"
+    "  ferry run blur.fy 'src=scan.npy[1:-1, ::2, 0].T' dst=soft.npy --memory 2G\n"
+    "\n"
+    "Options:\n"
+    "  --device NAME       cpu or cuda[:N]; default $FERRY_DEVICE, the best GPU, cpu\n"
+    "  --memory SIZE       the device's memory budget; sizes take K, M and G\n"
+    "  --batch SIZE        the most bytes of any one array in a batch\n"
+    "  --limit NAME=VALUE  make the device stricter: offset_align, copy_align,\n"
+    "                      max_binding or max_groups\n"
+    "  --stats FILE        write the job's figures as JSON; - is standard output\n"
+    "  -h, --help          print this\n"
+    "  -V, --version       print the version\n"
+    "\n"
+    "Exit status: 0 success, 1 the job failed, 2 wrong usage.\n";
+
+#define JOB_OPTIONS                                                                                \
+    (OPTION_BIT(OPTION_DEVICE) | OPTION_BIT(OPTION_MEMORY) | OPTION_BIT(OPTION_BATCH) |            \
+     OPTION_BIT(OPTION_LIMIT) | OPTION_BIT(OPTION_STATS))
+
+typedef struct command {
+    const char *name;
+    outcome (*run)(command_line *line);
+    unsigned options;
+} command;
+
+static outcome dispatch(command_line *line, const command *choices, const char *listed) {
+    const char *name = take_word(line);
+    if (!name)
+        return MISUSE("expected a command: %s", listed);
+    fy_suggestion suggestion = {name};
+    for (const command *choice = choices; choice->name; choice++) {
+        if (strcmp(name, choice->name) == 0) {
+            TRY(check_options(line, name, choice->options));
+            return choice->run(line);
+        }
+        fy_suggestion_offer(&suggestion, choice->name);
+    }
+    return MISUSE("unknown command '%s' (expected %s)%s", name, listed,
+                  fy_suggestion_label(&suggestion).text);
+}
+
+static outcome command_explain(command_line *line) {
+    static const command explained[] = {{"run", command_explain_run, JOB_OPTIONS},
+                                        {"copy", command_explain_copy, JOB_OPTIONS},
+                                        {NULL}};
+    return dispatch(line, explained, "'explain run' or 'explain copy'");
+}
+
+static outcome command_help(__attribute__((unused)) command_line *line) {
+    fputs(help, stdout);
+    return SUCCEEDED;
+}
+
+static const command commands[] = {
+    {"devices", command_devices, OPTION_BIT(OPTION_JSON)},
+    {"run", command_run, JOB_OPTIONS},
+    {"copy", command_copy, JOB_OPTIONS},
+    {"explain", command_explain, JOB_OPTIONS},
+    {"emit", command_emit, OPTION_BIT(OPTION_FOR)},
+    {"help", command_help},
+    {NULL},
+};
+
+static outcome obey(int argc, char **argv) {
+    if (argc < 2) {
+        fputs(help, stderr);
+        return MISUSED;
+    }
+    command_line line;
+    TRY(parse_command_line(argc, argv, &line));
+    if (line.values[OPTION_HELP])
+        return command_help(&line);
+    if (line.values[OPTION_VERSION]) {
+        puts("ferry " FERRY_TOOL_VERSION);
+        return SUCCEEDED;
+    }
+    return dispatch(&line, commands, "devices, run, copy, explain or emit");
+}
+
+/* Were a standard stream closed, an array's file would take its number and be printed into. */
+static void fill_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            _exit(FAILED);
+}
+
+int main(int argc, char **argv) {
+    fill_closed_streams();
+    catch_signals();
+    outcome result = obey(argc, argv);
+    if (result == SUCCEEDED)
+        result = flush_output();
+    if (result != SUCCEEDED)
+        end_if_interrupted();
+    return (int)result;
+}

@@ -1,0 +1,17 @@
+/* PNG files as arrays of u8 or u16, shaped (h, w) or (h, w, channels), in C order. */
+#ifndef CLI_PICTURE_H
+#define CLI_PICTURE_H
+
+#include "mapping.h"
+
+bool is_picture(const mapping *file);
+
+/* Finds the type and shape, and the size of the pixels in bytes. */
+outcome measure_picture(const char *name, const mapping *file, ferry_layout *layout, size_t *size);
+outcome decode_picture(const char *name, const mapping *file, const mapping *pixels);
+
+/* Fails unless an array of this type and shape can be a PNG. */
+outcome check_picture(const char *name, const ferry_layout *layout);
+outcome encode_picture(const char *name, const ferry_layout *layout, const mapping *pixels, int fd);
+
+#endif

@@ -1,0 +1,279 @@
+/* The commands that take a kernel and NAME=VALUE arguments. */
+#include "commands.h"
+#include "job.h"
+#include "kernel_file.h"
+#include "scalars.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum purpose { TO_RUN, TO_EXPLAIN, TO_EMIT } purpose;
+
+/* A parameter of the kernel, and what the command line says of it. */
+typedef struct binding {
+    ferry_parameter parameter;
+    const char *value; /* NULL if it was not given */
+    bool has_file;
+    array_name name;
+    ferry_arg arg; /* passed once it has an array or a scalar */
+} binding;
+
+typedef struct launch {
+    purpose purpose;
+    job job;
+    ferry_kernel *kernel;
+    binding *bindings, *end;
+    ferry_arg *args; /* room for collect_args() */
+} launch;
+
+static bool is_array(const binding *bound) {
+    return bound->parameter.role != FERRY_SCALAR && bound->parameter.role != FERRY_EXTENT;
+}
+
+static bool is_output(const binding *bound) {
+    return is_array(bound) && bound->parameter.role != FERRY_IN;
+}
+
+static bool is_printed(const binding *bound) {
+    return bound->parameter.role == FERRY_REDUCE && bound->parameter.rank == 0 && !bound->value;
+}
+
+static size_t collect_args(launch *self) {
+    size_t count = 0;
+    for (binding *bound = self->bindings; bound < self->end; bound++)
+        if (bound->arg.array || bound->arg.scalar.type)
+            self->args[count++] = bound->arg;
+    return count;
+}
+
+/* ---- Matching words to parameters ---- */
+
+static outcome list_parameters(launch *self) {
+    size_t count = ferry_parameter_count(self->kernel);
+    self->bindings = calloc(count + 1, sizeof *self->bindings);
+    self->args = calloc(count + 1, sizeof *self->args);
+    if (!self->bindings || !self->args)
+        return OUT_OF_MEMORY();
+    self->end = self->bindings + count;
+    for (size_t i = 0; i < count; i++) {
+        binding *bound = &self->bindings[i];
+        TRY(check(ferry_get_parameter(self->kernel, i, &bound->parameter)));
+        bound->arg = (ferry_arg){bound->parameter.name, .fetch = is_output(bound)};
+    }
+    return SUCCEEDED;
+}
+
+static outcome refuse_name(const launch *self, const char *name) {
+    fy_suggestion suggestion = {name};
+    fy_text names = {0};
+    for (binding *bound = self->bindings; bound < self->end; bound++) {
+        fy_suggestion_offer(&suggestion, bound->parameter.name);
+        fy_text_print(&names, "%s%s", names.length ? ", " : "", bound->parameter.name);
+    }
+    complain("kernel '%s' has no parameter '%s' (it has %s)%s", ferry_kernel_name(self->kernel),
+             name, names.data ? names.data : "none", fy_suggestion_label(&suggestion).text);
+    fy_text_free(&names);
+    return MISUSED;
+}
+
+static ferry_type type_named(const char *name) {
+    for (ferry_type type = FERRY_BOOL; type < FERRY_RAW; type++)
+        if (strcmp(name, ferry_type_name(type)) == 0)
+            return type;
+    return 0;
+}
+
+static outcome assign(const launch *self, binding *bound, const char *value) {
+    const char *name = bound->parameter.name;
+    if (bound->value)
+        return MISUSE("'%s' is given twice", name);
+    if (!value[0])
+        return MISUSE("%s= has no value", name);
+    bound->value = value;
+    if (!is_array(bound))
+        return parse_scalar(&bound->parameter, value, &bound->arg.scalar);
+    if (self->purpose == TO_EMIT && type_named(value))
+        return SUCCEEDED;
+    char *end;
+    strtod(value, &end);
+    if (!*end && !isalpha((unsigned char)value[0]))
+        return MISUSE("%s=%s: '%s' is an array and takes a file", name, value, name);
+    bound->has_file = true;
+    return parse_array_name(value, &bound->name);
+}
+
+static outcome match_word(launch *self, char *word) {
+    char *sign = strchr(word, '=');
+    if (!sign || sign == word)
+        return MISUSE("expected NAME=VALUE, not '%s'%s", word,
+                      strchr(word, ']') ? "; quote a view that has spaces" : "");
+    *sign = '\0';
+    for (binding *bound = self->bindings; bound < self->end; bound++)
+        if (strcmp(word, bound->parameter.name) == 0)
+            return assign(self, bound, sign + 1);
+    return refuse_name(self, word);
+}
+
+static outcome check_given(const launch *self, const binding *bound) {
+    const ferry_parameter *parameter = &bound->parameter;
+    bool is_new = parameter->role == FERRY_OUT || parameter->role == FERRY_REDUCE;
+    if (bound->value || parameter->has_default || parameter->role == FERRY_EXTENT ||
+        self->purpose == TO_EMIT || is_printed(bound) || (is_new && self->purpose == TO_EXPLAIN))
+        return SUCCEEDED;
+    return MISUSE("kernel '%s' needs the %s '%s': add %s=%s", ferry_kernel_name(self->kernel),
+                  !is_array(bound) ? "scalar"
+                  : is_new         ? "output"
+                                   : "array",
+                  parameter->name, parameter->name, is_array(bound) ? "FILE.npy" : "VALUE");
+}
+
+/* ---- Opening and creating files ---- */
+
+static outcome check_computable(const array_file *file) {
+    if (file->header.layout.type != FERRY_RAW)
+        return SUCCEEDED;
+    return FAIL("%s holds the %s type %s, which kernels cannot use; `ferry copy` can move it",
+                file->path, file->header.descr[1] == 'c' ? "complex" : "long double",
+                file->header.descr);
+}
+
+static outcome bind_edited(launch *self, binding *bound) {
+    if (!bound->has_file || !is_output(bound) || !bound->name.view)
+        return SUCCEEDED;
+    array_file *file;
+    TRY(open_edited(&self->job, &bound->name, &file, &bound->arg.array));
+    return check_computable(file);
+}
+
+static outcome bind_read(launch *self, binding *bound) {
+    ferry_role role = bound->parameter.role;
+    if (!bound->has_file || bound->arg.array || (role != FERRY_IN && role != FERRY_INOUT))
+        return SUCCEEDED;
+    array_file *file;
+    TRY(open_input(&self->job, &bound->name, false, &file,
+                   role == FERRY_IN ? &bound->arg.array : NULL));
+    TRY(check_computable(file));
+    return role == FERRY_IN ? SUCCEEDED
+                            : clone_output(&self->job, &bound->name, file, &bound->arg.array);
+}
+
+/* `emit` lets a type stand for an array. */
+static outcome bind_type(launch *self, binding *bound) {
+    if (!bound->value || !is_array(bound) || bound->has_file)
+        return SUCCEEDED;
+    ferry_layout layout = {type_named(bound->value), bound->parameter.rank};
+    return allocate_array(&self->job, &layout, &bound->arg.array);
+}
+
+/* The library says what it could not work out; this adds how to give it here. */
+static outcome refuse_unknown_layout(const launch *self) {
+    const char *message = ferry_message();
+    for (binding *bound = self->bindings; bound < self->end; bound++) {
+        const char *name = bound->parameter.name;
+        fy_label phrase;
+        snprintf(phrase.text, sizeof phrase.text, "'%s' is unknown", name);
+        if (!strstr(message, phrase.text))
+            continue;
+        if (bound->parameter.role == FERRY_EXTENT)
+            return MISUSE("%s\nAdd %s=NUMBER.", message, name);
+        if (is_array(bound))
+            return MISUSE(
+                "%s\nMake a file of that type, and write into it with '%s=FILE.npy[...]'.", message,
+                name);
+    }
+    return FAIL("%s", message);
+}
+
+static outcome bind_created(launch *self, binding *bound) {
+    bool is_wanted = self->purpose != TO_EMIT && (bound->has_file || is_printed(bound));
+    if (bound->arg.array || !is_wanted)
+        return SUCCEEDED;
+    ferry_npy_header header = {0};
+    size_t count = collect_args(self);
+    ferry_status status =
+        ferry_infer(self->kernel, count, self->args, bound->parameter.name, &header.layout);
+    if (status == FERRY_ERROR_ARGUMENT)
+        return refuse_unknown_layout(self);
+    TRY(check(status));
+    if (!bound->has_file)
+        return allocate_array(&self->job, &header.layout, &bound->arg.array);
+    return create_output(&self->job, &bound->name, &header, false, &bound->arg.array);
+}
+
+static outcome bind_all(launch *self, command_line *line) {
+    static outcome (*const steps[])(launch *, binding *) = {bind_edited, bind_read, bind_type,
+                                                            bind_created};
+    TRY(list_parameters(self));
+    for (int i = 0; i < line->word_count; i++)
+        TRY(match_word(self, line->words[i]));
+    for (binding *bound = self->bindings; bound < self->end; bound++)
+        TRY(check_given(self, bound));
+    for (int i = 0; i < FY_COUNT_OF(steps); i++)
+        for (binding *bound = self->bindings; bound < self->end; bound++)
+            TRY(steps[i](self, bound));
+    return SUCCEEDED;
+}
+
+/* ---- The commands ---- */
+
+static outcome print_reductions(const launch *self) {
+    for (binding *bound = self->bindings; bound < self->end; bound++) {
+        if (!is_printed(bound))
+            continue;
+        ferry_layout layout;
+        TRY(check(ferry_get_layout(bound->arg.array, &layout)));
+        printf("%s = %s\n", bound->parameter.name,
+               format_element(layout.type, ferry_data(bound->arg.array)).text);
+    }
+    return SUCCEEDED;
+}
+
+static outcome carry_out(launch *self, command_line *line) {
+    const char *kernel_name = take_word(line);
+    if (!kernel_name)
+        return MISUSE("no kernel is named: give FILE.fy or FILE.fy:KERNEL");
+    TRY(begin_job(&self->job, line, self->purpose != TO_RUN));
+    TRY(load_kernel(self->job.context, kernel_name, &self->kernel));
+    TRY(bind_all(self, line));
+    size_t count = collect_args(self);
+    ferry_job_options options = prepare_job(&self->job);
+    if (self->purpose == TO_RUN) {
+        TRY(await_job(&self->job, ferry_launch_with(self->kernel, count, self->args, &options)));
+        TRY(print_reductions(self));
+        return commit_job(&self->job);
+    }
+    char *text;
+    if (self->purpose == TO_EXPLAIN)
+        TRY(check(ferry_explain_launch(self->kernel, count, self->args, &options, &text)));
+    else
+        TRY(check_usage(
+            NULL, ferry_emit(self->kernel, count, self->args, line->values[OPTION_FOR], &text)));
+    print_text(text);
+    return SUCCEEDED;
+}
+
+static outcome carry_out_and_end(command_line *line, purpose wanted) {
+    launch self = {wanted};
+    outcome result = carry_out(&self, line);
+    ferry_release_kernel(self.kernel);
+    end_job(&self.job);
+    free(self.bindings);
+    free(self.args);
+    return result;
+}
+
+outcome command_run(command_line *line) {
+    return carry_out_and_end(line, TO_RUN);
+}
+
+outcome command_explain_run(command_line *line) {
+    return carry_out_and_end(line, TO_EXPLAIN);
+}
+
+outcome command_emit(command_line *line) {
+    if (!line->values[OPTION_FOR])
+        return MISUSE("emit needs a back end: add --for cpu or --for cuda");
+    line->device.device = "cpu";
+    return carry_out_and_end(line, TO_EMIT);
+}

@@ -1,0 +1,2 @@
+add_executable(example_blur blur.c)
+target_link_libraries(example_blur PRIVATE ferry)

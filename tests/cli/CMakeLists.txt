@@ -1,0 +1,35 @@
+# These run the built tool, once on each device. A program exits with 77 if its device is absent.
+add_library(cli_test_support STATIC tool.c)
+target_link_libraries(cli_test_support PUBLIC test_support)
+add_dependencies(cli_test_support ferry_tool)
+
+find_package(PNG QUIET)
+if(PNG_FOUND)
+  target_compile_definitions(cli_test_support PUBLIC FERRY_HAVE_PNG)
+  target_link_libraries(cli_test_support PUBLIC PNG::PNG)
+endif()
+if(FERRY_SANITIZE)
+  target_compile_definitions(cli_test_support PUBLIC FERRY_SANITIZED)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${cli_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(cli_${name} ${source})
+  target_link_libraries(cli_${name} PRIVATE cli_test_support)
+  foreach(device cpu cuda)
+    add_test(NAME ${device}.cli_${name} COMMAND cli_${name})
+    set_tests_properties(${device}.cli_${name} PROPERTIES SKIP_RETURN_CODE 77
+                                                          ENVIRONMENT FERRY_DEVICE=${device})
+  endforeach()
+endforeach()
+
+target_sources(cli_test_commands PRIVATE ${PROJECT_SOURCE_DIR}/cli/report.c)
+
+# test_examples reads these from beside itself, so that it runs from a copy of the build folder.
+file(GLOB example_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.fy)
+foreach(kernel ${example_kernels})
+  get_filename_component(name ${kernel} NAME)
+  configure_file(${kernel} examples/${name} COPYONLY)
+endforeach()
+add_dependencies(cli_test_examples example_blur)
