@@ -27,8 +27,8 @@ typedef enum fy_dialect { FY_DIALECT_C, FY_DIALECT_CUDA } fy_dialect;
 typedef struct fy_variant {
     uint8_t narrow; /* fy_proof.narrow holds, and every binding is under 2 GiB */
     uint8_t inner;  /* the index variable along which neighbouring lanes or threads run */
-    /* Each array's binding, from 1 with none skipped. Arrays that share one never share a byte that
-     * is written, unless both are pointwise and no load follows the store. */
+    /* Each array's binding, from 1 with none skipped. Arrays never share a byte that is written,
+     * unless they share a binding, both are pointwise and no load follows the store. */
     uint8_t bindings[FY_MAX_ARRAYS];
     uint8_t gaps[FY_MAX_ARRAYS][FERRY_MAX_RANK]; /* a window has at most 1 + this many spans */
 } fy_variant;

@@ -1,5 +1,6 @@
 /* NVRTC accepts the generated CUDA. That takes no GPU. */
 #include "base/math.h"
+#include "lang/accumulator.h"
 #include "lang/compile.h"
 #include "lang/functions.h"
 #include "support/sample_kernels.h"
@@ -94,6 +95,22 @@ TEST(every_math_function_compiles) {
     }
 }
 
+TEST(finishers_compile) {
+    need_nvrtc();
+    static const fy_ir_array arrays[] = {
+        {.type = FERRY_F16, .reduction = FY_REDUCE_MIN},
+        {.type = FERRY_F64, .reduction = FY_REDUCE_SUM, .rank = 2},
+        {.type = FERRY_F16, .reduction = FY_REDUCE_PRODUCT, .rank = 1},
+        {.type = FERRY_I64, .reduction = FY_REDUCE_MAX, .rank = FERRY_MAX_RANK},
+    };
+    for (int i = 0; i < FY_COUNT_OF(arrays); i++) {
+        fy_text source = {0};
+        fy_write_finisher(&arrays[i], FY_DIALECT_CUDA, &source);
+        free(compile_cuda(source.data, 0, true));
+        fy_text_free(&source);
+    }
+}
+
 TEST(names_that_cuda_reserves_are_safe) {
     need_nvrtc();
     free(compile_cuda("kernel class(in f32 threadIdx[new], out f32 p[new], f32 template)\n"
@@ -124,6 +141,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_compile),
         cmocka_unit_test(every_math_function_compiles),
+        cmocka_unit_test(finishers_compile),
         cmocka_unit_test(names_that_cuda_reserves_are_safe),
         cmocka_unit_test(a_stencil_shares_read_only_loads_between_rows),
     };

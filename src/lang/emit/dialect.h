@@ -78,6 +78,19 @@ typedef struct fy_dialect_table {
     const char *helpers[FY_HELPER_COUNT]; /* where there is no portable one, or a better one */
 } fy_dialect_table;
 
+/* For the preambles of C and its near relations. */
+#define FY_C_TYPES                                                                                 \
+    "typedef signed char i8;\n"                                                                    \
+    "typedef short i16;\n"                                                                         \
+    "typedef int i32;\n"                                                                           \
+    "typedef long long i64;\n"                                                                     \
+    "typedef unsigned char u8;\n"                                                                  \
+    "typedef unsigned short u16, f16;\n"                                                           \
+    "typedef unsigned u32;\n"                                                                      \
+    "typedef unsigned long long u64;\n"                                                            \
+    "typedef float f32;\n"                                                                         \
+    "typedef double f64;\n"
+
 extern const fy_dialect_table fy_dialect_c, fy_dialect_cuda;
 
 #endif

@@ -1,17 +1,8 @@
 /* C11 with GNU extensions, and no headers, since they would slow the compiler. */
 #include "lang/emit/dialect.h"
 
-static const char preamble[] =
-    "typedef signed char i8;\n"
-    "typedef short i16;\n"
-    "typedef int i32, bool;\n"
-    "typedef long long i64;\n"
-    "typedef unsigned char u8;\n"
-    "typedef unsigned short u16, f16;\n"
-    "typedef unsigned u32;\n"
-    "typedef unsigned long long u64;\n"
-    "typedef float f32;\n"
-    "typedef double f64;\n"
+static const char preamble[] = FY_C_TYPES
+    "typedef int bool;\n"
     "#define AT(T, address) (((struct __attribute__((packed, may_alias)) { T value; } *)(address))->value)\n"
     "#ifdef __clang__\n"
     "#define UNROLL _Pragma(\"unroll\")\n"

@@ -1,17 +1,6 @@
 /* CUDA C++ as NVRTC takes it: with no headers. */
 #include "lang/emit/dialect.h"
 
-static const char preamble[] = "typedef signed char i8;\n"
-                               "typedef short i16;\n"
-                               "typedef int i32;\n"
-                               "typedef long long i64;\n"
-                               "typedef unsigned char u8;\n"
-                               "typedef unsigned short u16, f16;\n"
-                               "typedef unsigned u32;\n"
-                               "typedef unsigned long long u64;\n"
-                               "typedef float f32;\n"
-                               "typedef double f64;\n";
-
 static const char bit_cast[] = "$F $U $N($T x) {\n"
                                "$U bits;\n"
                                "memcpy(&bits, &x, sizeof x);\n"
@@ -22,7 +11,7 @@ static const char atomic_add[] = "$F $T $N(char *at, $T x) { return atomicAdd(($
 
 const fy_dialect_table fy_dialect_cuda = {
     .is_gpu = true,
-    .preamble = preamble,
+    .preamble = FY_C_TYPES,
     .function = "static __device__ __forceinline__",
     .cast = "($T)$V",
     .long_suffix = "ll",

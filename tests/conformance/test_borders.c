@@ -1,0 +1,180 @@
+/* Borders at any distance, and accesses out of range where there is none. */
+#include "base/math.h"
+#include "support/fixture.h"
+
+enum { CLAMP, WRAP, ZERO, MIRROR, REFLECT, BORDERS };
+
+static const char padding[] =
+    "kernel pad(in i32 a[h][w] clamp, in i32 b[h][w] wrap, in i32 c[h][w] zero,\n"
+    "           in i32 d[h][w] mirror, in i32 e[h][w] reflect, out i32 padded[5][rows][columns],\n"
+    "           i64 top, i64 left) for (y < rows, x < columns) {\n"
+    "    padded[0][y][x] = a[y + top][x + left];\n"
+    "    padded[1][y][x] = b[y + top][x + left];\n"
+    "    padded[2][y][x] = c[y + top][x + left];\n"
+    "    padded[3][y][x] = d[y + top][x + left];\n"
+    "    padded[4][y][x] = e[y + top][x + left];\n"
+    "}";
+
+/* As np.pad has it; -1 stands for a zero. */
+static int64_t source_index(int border, int64_t index, int64_t extent) {
+    if (border == CLAMP)
+        return fy_clamp(index, 0, extent - 1);
+    if (border == ZERO)
+        return index >= 0 && index < extent ? index : -1;
+    int64_t period = border == WRAP ? extent : border == MIRROR ? 2 * extent : 2 * extent - 2;
+    int64_t phase = period == 0 ? 0 : (index % period + period) % period;
+    return phase < extent ? phase : period - phase - (border == MIRROR);
+}
+
+typedef struct frame {
+    int64_t h, w, rows, columns, top, left;
+} frame;
+
+static void check_padding(ferry_kernel *kernel, frame f, uint64_t batch) {
+    int32_t *pixels = host_memory(sizeof *pixels * (size_t)(f.h * f.w));
+    for (int32_t i = 0; i < f.h * f.w; i++)
+        pixels[i] = i + 1;
+    ferry_array *image = wrap(pixels, FERRY_I32, SHAPE(f.h, f.w));
+    ferry_array *padded = zeros(FERRY_I32, SHAPE(BORDERS, f.rows, f.columns));
+    assert_ok(
+        ferry_launch_with(kernel,
+                          ARGS({"a", image}, {"b", image}, {"c", image}, {"d", image}, {"e", image},
+                               {"padded", padded}, {"top", .scalar = ferry_int(f.top)},
+                               {"left", .scalar = ferry_int(f.left)}),
+                          &(ferry_job_options){.batch = batch}));
+    const int32_t *got = read_back(padded);
+    for (int64_t i = 0; i < BORDERS * f.rows * f.columns; i++) {
+        int border = (int)(i / (f.rows * f.columns));
+        int64_t y = source_index(border, i / f.columns % f.rows + f.top, f.h);
+        int64_t x = source_index(border, i % f.columns + f.left, f.w);
+        int32_t expected = y < 0 || x < 0 ? 0 : pixels[y * f.w + x];
+        if (got[i] != expected)
+            fail_with("border %d of (%lld, %lld) from (%lld, %lld): element %lld is %d, not %d",
+                      border, (long long)f.h, (long long)f.w, (long long)f.top, (long long)f.left,
+                      (long long)i, got[i], expected);
+    }
+}
+
+TEST(borders_hold_deeper_than_the_array) {
+    ferry_kernel *kernel = compile(padding);
+    check_padding(kernel, (frame){2, 5, 8, 11, -3, -3}, 0);
+    check_padding(kernel, (frame){1, 1, 9, 9, -4, -4}, 0);
+    check_padding(kernel, (frame){3, 2, 40, 300, -20, -150}, 0);
+    check_padding(kernel, (frame){40, 300, 44, 304, -2, -2}, 0);
+}
+
+TEST(borders_hold_at_any_distance) {
+    static const int64_t distances[] = {INT32_MAX - 20,  INT32_MAX,        INT32_MIN,
+                                        INT32_MIN - 3LL, (int64_t)1 << 40, INT64_MAX - 20,
+                                        INT64_MIN};
+    ferry_kernel *kernel = compile(padding);
+    for (int i = 0; i < FY_COUNT_OF(distances); i++) {
+        check_padding(kernel, (frame){3, 7, 9, 17, distances[i], -5}, 0);
+        check_padding(kernel, (frame){3, 7, 9, 17, -2, distances[i]}, 0);
+    }
+}
+
+TEST(borders_are_those_of_the_whole_array_in_every_batch) {
+    check_padding(compile(padding), (frame){60, 50, 66, 56, -3, -3}, 8 << 10);
+    end_context();
+    begin_context((ferry_options){.memory = 1 << 20});
+    check_padding(compile(padding), (frame){700, 400, 706, 406, -3, -3}, 0);
+}
+
+/* The failure may come from the launch itself or later. */
+static ferry_status launch_and_finish(ferry_kernel *kernel, size_t count, const ferry_arg *args) {
+    ferry_status status = ferry_launch(kernel, count, args);
+    return status != FERRY_OK ? status : ferry_finish(current_context());
+}
+
+TEST(an_empty_array_has_only_a_border_of_zeros) {
+    ferry_kernel *kernel =
+        compile("kernel peek(in i32 z[n] zero, in i32 clamped[n] clamp, in i32 wrapped[n] wrap,\n"
+                "            in i32 mirrored[n] mirror, in i32 reflected[n] reflect,\n"
+                "            inout i32 seen[3], i32 which) for (i < 3) {\n"
+                "    if (which == 0) seen[i] = z[i - 1];\n"
+                "    if (which == 1) seen[i] = clamped[i - 1];\n"
+                "    if (which == 2) seen[i] = wrapped[i - 1];\n"
+                "    if (which == 3) seen[i] = mirrored[i - 1];\n"
+                "    if (which == 4) seen[i] = reflected[i - 1];\n"
+                "}");
+    static const char *const names[] = {"z", "clamped", "wrapped", "mirrored", "reflected"};
+    ferry_array *empty = zeros(FERRY_I32, SHAPE(0));
+    for (int which = 0; which < BORDERS; which++) {
+        int32_t *values = host_memory(3 * sizeof *values);
+        values[0] = values[1] = values[2] = 9;
+        ferry_array *seen = wrap(values, FERRY_I32, SHAPE(3));
+        ferry_status status = launch_and_finish(
+            kernel, ARGS({names[0], empty}, {names[1], empty}, {names[2], empty}, {names[3], empty},
+                         {names[4], empty}, {"seen", seen}, {"which", .scalar = ferry_int(which)}));
+        if (which > 0) {
+            assert_fails(status, FERRY_ERROR_RANGE, names[which]);
+            assert_ok(ferry_overwrite(seen));
+        } else {
+            assert_ok(status);
+            assert_memory_equal(read_back(seen), (int32_t[3]){0}, 3 * sizeof *values);
+        }
+    }
+}
+
+static const char straying[] =
+    "kernel stray(in i64 at[n], in u8 table[m], out u8 target[m], reduce(+) u32 counts[m],\n"
+    "             i32 which) for (i < n) {\n"
+    "    u8 scratch[8];\n"
+    "    if (which == 4) counts[0] += table[at[i]];\n"
+    "    if (which == 5) target[at[i]] = 1;\n"
+    "    if (which == 6) counts[at[i]] += 1;\n"
+    "    if (which == 7) scratch[at[i]] = 1;\n"
+    "    if (which == 8) counts[1] += scratch[at[i]];\n"
+    "    if (which == 9) counts[n + 6] += 1;\n"
+    "}";
+
+/* `which` is the line that goes wrong. */
+static void check_stray(ferry_kernel *kernel, int which, int64_t index) {
+    static const char *const names[] = {[4] = "table", "target",  "counts",
+                                        "scratch",     "scratch", "counts"};
+    static const char *const lines[] = {[4] = ":4", ":5", ":6", ":7", ":8", ":9"};
+    int64_t *at = host_memory(2 * sizeof *at);
+    at[1] = index;
+    uint8_t *memory = host_memory(24);
+    ferry_array *target = wrap(memory + 8, FERRY_U8, SHAPE(8));
+    ferry_array *counts = zeros(FERRY_U32, SHAPE(8));
+    assert_fails(
+        launch_and_finish(kernel, ARGS({"at", wrap(at, FERRY_I64, SHAPE(2))},
+                                       {"table", zeros(FERRY_U8, SHAPE(8))}, {"target", target},
+                                       {"counts", counts}, {"which", .scalar = ferry_int(which)})),
+        FERRY_ERROR_RANGE, names[which], lines[which]);
+    assert_ok(ferry_overwrite(target));
+    assert_memory_equal(memory, (uint8_t[8]){0}, 8);
+    assert_memory_equal(memory + 16, (uint8_t[8]){0}, 8);
+}
+
+TEST(an_access_out_of_range_names_its_array_and_line) {
+    static const int64_t indices[] = {-1, 8, ((int64_t)1 << 32) + 1, INT64_MIN, INT64_MAX};
+    ferry_kernel *kernel = compile(straying);
+    for (int which = 4; which <= 9; which++)
+        for (int i = 0; i < FY_COUNT_OF(indices); i++)
+            check_stray(kernel, which, indices[i]);
+}
+
+TEST(an_access_that_is_not_executed_does_not_fault) {
+    ferry_kernel *kernel = compile("kernel next(in i32 a[n], out i32 b[n]) for (i < n) {\n"
+                                   "    b[i] = a[i] > 0 && a[i + 1] > 0 ? a[i + a[i]] : -1;\n"
+                                   "}");
+    static int32_t values[] = {2, 1, 7, 0};
+    ferry_array *b = zeros(FERRY_I32, SHAPE(4));
+    assert_ok(launch_and_finish(kernel, ARGS({"a", wrap(values, FERRY_I32, SHAPE(4))}, {"b", b})));
+    assert_memory_equal(read_back(b), ((int32_t[]){7, 7, -1, -1}), sizeof values);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(borders_hold_deeper_than_the_array),
+        cmocka_unit_test(borders_hold_at_any_distance),
+        cmocka_unit_test(borders_are_those_of_the_whole_array_in_every_batch),
+        cmocka_unit_test(an_empty_array_has_only_a_border_of_zeros),
+        cmocka_unit_test(an_access_out_of_range_names_its_array_and_line),
+        cmocka_unit_test(an_access_that_is_not_executed_does_not_fault),
+    };
+    return RUN_ON_DEVICE(argc, argv, tests);
+}
