@@ -35,5 +35,5 @@ awk -v bytes=$(((height - 2 * margin) * width * 3)) -F '"?: "?' '
         printf "%s filtered %.1f MB in %d batches (%.1f MB up, %.1f MB down) in %.3f s%s\n",
             stat["device"], bytes / 1e6, stat["batches"], stat["bytes_up"] / 1e6,
             stat["bytes_down"] / 1e6, stat["seconds"],
-            stat["kernels_compiled"] ? ", compiling included" : ""
+            stat["kernels_compiled"] + 0 ? ", compiling included" : ""
     }' stats.json
