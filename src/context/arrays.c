@@ -28,7 +28,8 @@ ferry_status ferry_wrap_with(ferry_context *context, void *data, const ferry_lay
     FY_REQUIRE(array != NULL);
     *array = NULL;
     options = options ? options : &defaults;
-    FY_REQUIRE(context != NULL && layout != NULL && FY_IS_UNRESERVED(options));
+    FY_REQUIRE(context != NULL && layout != NULL);
+    FY_REQUIRE_UNRESERVED(options);
     FY_TRY(fy_context_check(context, false));
     fy_view view;
     FY_TRY(fy_view_from_layout(layout, (intptr_t)data, &view));

@@ -41,7 +41,8 @@ ferry_status ferry_open(const ferry_options *options, ferry_context **context) {
     FY_REQUIRE(context != NULL);
     *context = NULL;
     options = options ? options : &defaults;
-    FY_REQUIRE(FY_IS_UNRESERVED(options) && FY_IS_UNRESERVED(&options->limits));
+    FY_REQUIRE_UNRESERVED(options);
+    FY_REQUIRE_UNRESERVED(&options->limits);
     const fy_backend *backend = NULL;
     int index = 0;
     FY_TRY(fy_find_device(options->device, &backend, &index));

@@ -39,7 +39,11 @@ struct ferry_event {
             return FY_FAIL(FERRY_ERROR_ARGUMENT, "%s needs %s", __func__, #condition);             \
     } while (0)
 
-#define FY_IS_UNRESERVED(object) fy_is_zero((object)->reserved, sizeof(object)->reserved)
+#define FY_REQUIRE_UNRESERVED(object)                                                              \
+    FY_TRY(fy_is_zero((object)->reserved, sizeof(object)->reserved)                                \
+               ? FERRY_OK                                                                          \
+               : FY_FAIL(FERRY_ERROR_ARGUMENT, "a `reserved` field is not zero; the program may "  \
+                                               "be built for a later Ferry"))
 
 /* ---- context.c ---- */
 

@@ -15,7 +15,7 @@ static ferry_status begin(request *call, ferry_context *context, const ferry_job
         call->options = *options;
     if (call->options.event && !call->text)
         *call->options.event = NULL;
-    FY_REQUIRE(FY_IS_UNRESERVED(&call->options));
+    FY_REQUIRE_UNRESERVED(&call->options);
     FY_TRY(fy_context_check(context, true));
     call->options.batch = call->options.batch ? call->options.batch : context->batch;
     return fy_job_create(&context->cache, &call->options, &call->job);

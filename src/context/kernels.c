@@ -7,8 +7,8 @@ ferry_status ferry_compile_source(ferry_context *context, const ferry_source *so
                                   ferry_kernel **kernel) {
     FY_REQUIRE(kernel != NULL);
     *kernel = NULL;
-    FY_REQUIRE(context != NULL && source != NULL && source->text != NULL &&
-               FY_IS_UNRESERVED(source));
+    FY_REQUIRE(context != NULL && source != NULL && source->text != NULL);
+    FY_REQUIRE_UNRESERVED(source);
     FY_TRY(fy_context_check(context, true));
     FY_TRY(fy_kernel_create(context, source, kernel));
     fy_context_retain(context);

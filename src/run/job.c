@@ -195,6 +195,8 @@ bool fy_job_is_brief(const fy_job *job) {
     const fy_schedule *schedule = job->schedule;
     if (schedule->copies_on_host)
         return pass_bytes(job->current) <= BRIEF_BYTES;
+    if (schedule->batch_count > 1)
+        return false;
     if (job->cache->device->traits.shares_host_memory) {
         int64_t invocations = 1;
         for (int v = 0; v < schedule->ir->rank; v++)
@@ -202,7 +204,7 @@ bool fy_job_is_brief(const fy_job *job) {
         return invocations <= BRIEF_INVOCATIONS && pass_bytes(job->current) <= BRIEF_BYTES;
     }
     /* Reading the fault word or a result means waiting for the kernel. */
-    bool waits = !schedule->proof.in_range || schedule->batch_count > 1;
+    bool waits = !schedule->proof.in_range;
     for (int i = 0; i < schedule->ir->array_count; i++)
         waits |= fy_is_written(schedule, i) && (job->current->operands[i].fetch ||
                                                 schedule->placements[i].residence == FY_STREAMED);
