@@ -46,6 +46,7 @@ target_link_libraries(ferry PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_subdirectory(cli)
 add_subdirectory(examples)
+add_subdirectory(bench)
 
 if(FERRY_TESTS)
   enable_testing()

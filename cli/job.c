@@ -1,6 +1,5 @@
 #include "job.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,25 +120,25 @@ outcome allocate_array(job *self, const ferry_layout *layout, ferry_array **view
 
 /* ---- Running ---- */
 
-/* A sparse view touches more of a file than the bytes that it moves, so the job is taken to sweep
- * the whole of its files. Each drop walks all their page tables; the largest drop less often. */
-static void drop_pages_if_due(job *self, const ferry_progress *progress) {
-    double mapped = 0;
+/* Each drop walks the page tables of all the files, so the largest drop less often. */
+static void drop_pages_if_due(job *self) {
+    int64_t mapped = 0, resident = resident_file_bytes();
     for (const array_file *file = self->files; file; file = file->next)
-        mapped += (double)file->header.data_size;
-    double share = (double)progress->bytes_done / fmax((double)progress->bytes, 1);
-    double interval = fmin(fmax(mapped / 256, RESIDENT_BYTES), FY_GIB);
-    if ((share - self->dropped_at) * fmax(mapped, (double)progress->bytes) < interval)
+        mapped += (int64_t)file->header.data_size;
+    if (resident >= 0 &&
+        resident - self->kept_resident < fy_clamp(mapped / 256, RESIDENT_BYTES, FY_GIB))
         return;
-    self->dropped_at = share;
     for (const array_file *file = self->files; file; file = file->next)
         drop_array_pages(file);
+    /* Other threads go on mapping pages meanwhile, so the least ever seen is the best guess. */
+    resident = resident_file_bytes();
+    self->kept_resident = self->kept_resident ? fy_min(self->kept_resident, resident) : resident;
 }
 
 static bool on_progress(const ferry_progress *progress, void *user) {
     job *self = user;
     pthread_mutex_lock(&self->lock);
-    drop_pages_if_due(self, progress);
+    drop_pages_if_due(self);
     show_progress(&self->bar, progress);
     pthread_mutex_unlock(&self->lock);
     return !interrupted();

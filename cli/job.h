@@ -22,7 +22,7 @@ typedef struct job {
 
     pthread_mutex_t lock; /* guards the rest */
     progress_bar bar;
-    double dropped_at; /* the share of the job that was done when pages were last dropped */
+    int64_t kept_resident; /* bytes of files that dropping pages leaves, such as libraries */
 } job;
 
 outcome begin_job(job *self, const command_line *line, bool dry);

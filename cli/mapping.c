@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -79,6 +80,19 @@ static bool might_fit(int fd, size_t size) {
         return true;
     return (double)size <=
            (double)disk.f_bfree * (double)disk.f_frsize + 512 * (double)file.st_blocks;
+}
+
+int64_t resident_file_bytes(void) {
+    char line[128] = "", *field = line;
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return -1;
+    bool was_read = fgets(line, sizeof line, file) != NULL;
+    fclose(file);
+    int64_t pages = 0;
+    for (int i = 0; i < 3; i++)
+        pages = strtoll(field, &field, 10);
+    return was_read && pages > 0 ? pages * sysconf(_SC_PAGESIZE) : -1;
 }
 
 outcome reserve_space(const char *name, int fd, size_t offset, size_t size) {

@@ -29,6 +29,9 @@ void unmap(mapping *map);
 /* Takes a range out of resident memory. Its contents, changed or not, stay in the file. */
 void drop_pages(const mapping *map, size_t offset, size_t size);
 
+/* Bytes of all mapped files that are resident, or -1 if the system does not say. */
+int64_t resident_file_bytes(void);
+
 /* Allocates the disk blocks of a range, so that a full disk is an error now and not a SIGBUS. */
 outcome reserve_space(const char *name, int fd, size_t offset, size_t size);
 

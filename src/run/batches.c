@@ -10,6 +10,7 @@ enum {
     BATCH_COST = 2 << 20,          /* setting a batch up, in bytes that the link moves meanwhile */
     SMALLEST_OVERLAPPED = 8 << 20, /* a job that moves less is left whole */
     AMPLE_BATCH = 64 << 20,        /* larger ones gain nothing, and delay progress and cancelling */
+    AMPLE_MAPPING = 64 << 20,
     MAX_SAMPLES = 4,
 };
 
@@ -163,6 +164,11 @@ static double judge_overlap(const shape *before, const shape *after) {
     return shrinks ? after->cost.effort : USELESS;
 }
 
+static double judge_mapping(const shape *before, const shape *after) {
+    bool shrinks = after->excess == 0 && after->cost.mapped < 0.9 * before->cost.mapped;
+    return shrinks ? after->cost.effort * after->cost.mapped : USELESS;
+}
+
 /* Sets `*variable` to -1 if every extent is 1 already. */
 static ferry_status halve(const search *work, const shape *batch, judge by, shape *best,
                           int *variable) {
@@ -220,10 +226,25 @@ static double duration(const fy_cost *cost) {
 }
 
 static bool wants_overlap(const search *work, const fy_cost *cost) {
-    const fy_splitter *splitter = &work->splitter;
-    if (splitter->device->traits.shares_host_memory)
-        return splitter->schedule->pass->reports_progress && cost->moved > AMPLE_BATCH;
-    return cost->moved >= SMALLEST_OVERLAPPED;
+    return !work->splitter.schedule->is_on_host && cost->moved >= SMALLEST_OVERLAPPED;
+}
+
+/* Between batches, a caller that follows the progress can drop the pages of mapped files. */
+static bool maps_too_much(const search *work, const fy_cost *cost) {
+    return work->splitter.schedule->pass->reports_progress && cost->mapped > AMPLE_MAPPING;
+}
+
+static ferry_status shrink_mapping(const search *work, shape *batch) {
+    double most_moved = 1.25 * batch->cost.moved;
+    while (maps_too_much(work, &batch->cost)) {
+        shape half;
+        int variable = 0;
+        FY_TRY(halve(work, batch, judge_mapping, &half, &variable));
+        if (variable < 0 || judge_mapping(batch, &half) == USELESS || half.cost.moved > most_moved)
+            break;
+        *batch = half;
+    }
+    return FERRY_OK;
 }
 
 static ferry_status shrink_to_overlap(const search *work, shape *batch) {
@@ -286,6 +307,7 @@ static ferry_status split(search *work, shape *batch) {
     FY_TRY(shrink_to_fit(work, batch, true));
     if (is_splintered(work, batch, &whole))
         return FERRY_ERROR_MEMORY;
+    FY_TRY(shrink_mapping(work, batch));
     FY_TRY(shrink_to_overlap(work, batch));
     FY_TRY(check_all(work, batch));
     while (batch->excess > 0) {
@@ -324,7 +346,7 @@ ferry_status fy_choose_batches(const fy_device *device, int64_t room, bool overl
         schedule->order[v] = v;
     add_sample(&work, &schedule->pass->box);
     FY_TRY(measure(&work, &batch));
-    if (batch.excess > 0 || wants_overlap(&work, &batch.cost))
+    if (batch.excess > 0 || wants_overlap(&work, &batch.cost) || maps_too_much(&work, &batch.cost))
         FY_TRY(split(&work, &batch));
     complete(&work, &batch);
     return FERRY_OK;

@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define HOST_COPY_BATCH (64 * FY_MIB)
-
 /* The region as two views of words, the destination's longest strides first. */
 static void split_into_views(const fy_region *region, int64_t word, fy_operand *ends) {
     int first = region->rank > 1 && region->axes[0].count == word;
@@ -95,27 +93,29 @@ bool fy_copy_suits_host(const fy_device *device, const fy_cache *cache, const fy
            !fy_cache_find(cache, &dst->view, true, &placed, &missing);
 }
 
-ferry_status fy_copy_on_host(fy_cache *cache, const fy_pass *pass, fy_watcher watcher) {
-    const fy_operand *src = &pass->operands[0], *dst = &pass->operands[1];
+ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_watcher watcher) {
+    const fy_operand *src = &schedule->pass->operands[0], *dst = &schedule->pass->operands[1];
     FY_TRY(fy_cache_host_read(cache, &src->view));
     FY_TRY(fy_cache_host_overwrite(cache, &dst->view));
     dst->storage->was_written = true;
-    fy_region region = fy_region_pair(&dst->view, &src->view);
-    int64_t bytes = fy_region_bytes(&region), word = dst->view.element_size;
-    int64_t size = pass->batch_cap ? fy_max(pass->batch_cap / word, 1) * word : HOST_COPY_BATCH;
-    int64_t count = fy_ceil_div(bytes, size);
-    for (int64_t number = 0; number < count; number++) {
-        FY_TRY(watcher.report(watcher.user, number, count));
-        fy_packing packing = {.region = &region,
-                              .to = FY_HOME,
-                              .begin = number * size,
-                              .end = fy_min(bytes, (number + 1) * size),
-                              .bypasses_cache = bytes >= 16 * FY_MIB};
+    bool is_large = fy_view_elements(&dst->view) * dst->view.element_size >= 16 * FY_MIB;
+    for (int64_t number = 0; number < schedule->batch_count; number++) {
+        FY_TRY(watcher.report(watcher.user, number, schedule->batch_count));
+        fy_box box = fy_batch_box(schedule, number);
+        fy_block block;
+        for (int axis = 0; axis < FERRY_MAX_RANK; axis++) {
+            block.begin[axis] = box.begin[axis];
+            block.count[axis] = box.end[axis] - box.begin[axis];
+        }
+        fy_view to = fy_block_view(&dst->view, &block), from = fy_block_view(&src->view, &block);
+        fy_region region = fy_region_pair(&to, &from);
+        fy_packing packing = {&region, FY_HOME, .end = fy_region_bytes(&region),
+                              .bypasses_cache = is_large};
         fy_task task;
         fy_pack_task(&packing, &task);
         fy_workers_run(cache->device->workers, &task);
     }
-    return watcher.report(watcher.user, count, count);
+    return watcher.report(watcher.user, schedule->batch_count, schedule->batch_count);
 }
 
 static ferry_status make_tile(fy_cache *cache, const ferry_array *array, fy_tile **tile) {

@@ -8,6 +8,20 @@
 /* Starting a run costs the host about as much as copying this many bytes of it. */
 enum { RUN_COST = 1024 };
 
+/* Linux maps this much of a file around each page that is touched. */
+enum { FAULT_AROUND = 64 << 10 };
+
+static int64_t mapped_bytes(const fy_view *view, const fy_cover *cover) {
+    int order[FERRY_MAX_RANK];
+    fy_view_order(view, order);
+    fy_view closed = fy_cover_closed(cover, view);
+    int64_t bytes = view->element_size;
+    for (int i = 0; i < view->rank; i++)
+        bytes += (closed.shape[order[i]] - 1) *
+                 fy_min(fy_abs(view->strides[order[i]]), fy_max(bytes, FAULT_AROUND));
+    return bytes;
+}
+
 static int64_t run_bytes(const fy_view *view, const fy_cover *cover) {
     int order[FERRY_MAX_RANK];
     fy_view_order(view, order);
@@ -34,6 +48,7 @@ void fy_demand_add(const fy_schedule *schedule, const fy_footprint *footprints, 
             continue;
         demand->bytes[i] = fy_max(demand->bytes[i], fy_cover_bytes(touched, view));
         demand->run[i] = fy_max(demand->run[i], run_bytes(view, touched));
+        demand->mapped[i] = fy_max(demand->mapped[i], mapped_bytes(view, touched));
         fy_holding holding = fy_holding_for(schedule, i, touched);
         for (int axis = 0; axis < view->rank; axis++)
             demand->gaps[i][axis] =
@@ -173,7 +188,10 @@ fy_cost fy_demand_cost(const fy_splitter *splitter, const int64_t *extents,
         double weight = moved + (double)demand->bytes[i] * count_windows(splitter, extents, i) / 64;
         cost.moved += moved;
         cost.effort += weight * (1 + RUN_COST / (double)fy_max(demand->run[i], 1));
-        cost.per_batch += moved > 0 && splitter->follows[i] ? (double)demand->bytes[i] : 0;
+        if (moved > 0 && splitter->follows[i]) {
+            cost.per_batch += (double)demand->bytes[i];
+            cost.mapped += (double)demand->mapped[i];
+        }
     }
     return cost;
 }

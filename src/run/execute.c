@@ -280,6 +280,11 @@ static ferry_status run_batches(runner *run, void *code, fy_watcher watcher) {
     for (int i = 0; i < run->count; i++)
         if (is_streamed(run, i))
             FY_TRY(retire_window(run, i));
+    for (int64_t done = fy_max(schedule->batch_count - lag, 0) + 1; done < schedule->batch_count;
+         done++) {
+        FY_TRY(fy_engine_reach(engine, marks[(done - 1) % lag]));
+        FY_TRY(watcher.report(watcher.user, done, schedule->batch_count));
+    }
     FY_TRY(schedule->proof.in_range ? fy_engine_drain(engine) : check_fault(run));
     return watcher.report(watcher.user, schedule->batch_count, schedule->batch_count);
 }

@@ -165,12 +165,9 @@ static ferry_status refuse_lost_inputs(const fy_cache *cache, const fy_schedule 
         if (schedule->ir->arrays[i].role == FERRY_OUT)
             continue;
         int rank = operand->view.rank;
-        for (int j = 0; j < (schedule->copies_on_host ? 1 : fy_cover_blocks(touched, rank)); j++) {
-            fy_view part = operand->view;
-            if (!schedule->copies_on_host) {
-                fy_block block = fy_cover_block(touched, rank, j);
-                part = fy_block_view(&part, &block);
-            }
+        for (int j = 0; j < fy_cover_blocks(touched, rank); j++) {
+            fy_block block = fy_cover_block(touched, rank, j);
+            fy_view part = fy_block_view(&operand->view, &block);
             fy_region region = fy_region_of(&part);
             if (fy_losses_check(losses, &region) != FERRY_OK)
                 return FY_FAIL(FERRY_ERROR_LOST, "'%s': %s", operand->name, ferry_message());
@@ -193,10 +190,10 @@ ferry_status fy_job_prepare(fy_job *job) {
 
 bool fy_job_is_brief(const fy_job *job) {
     const fy_schedule *schedule = job->schedule;
-    if (schedule->copies_on_host)
-        return pass_bytes(job->current) <= BRIEF_BYTES;
     if (schedule->batch_count > 1)
         return false;
+    if (schedule->copies_on_host)
+        return pass_bytes(job->current) <= BRIEF_BYTES;
     if (job->cache->device->traits.shares_host_memory) {
         int64_t invocations = 1;
         for (int v = 0; v < schedule->ir->rank; v++)
@@ -233,7 +230,7 @@ ferry_status fy_job_step(fy_job *job) {
     FY_TRY(fy_job_prepare(job));
     fy_watcher watcher = {report, job};
     FY_TRY(job->schedule->copies_on_host
-               ? fy_copy_on_host(job->cache, job->current, watcher)
+               ? fy_copy_on_host(job->cache, job->schedule, watcher)
                : fy_execute(job->cache, job->schedule, job->code, watcher));
     fy_free(job->schedule);
     job->schedule = NULL;

@@ -68,7 +68,8 @@ typedef struct fy_schedule {
     const fy_pass *pass;
     const fy_ir *ir;
     fy_scene scene;
-    bool copies_on_host; /* a copy that needs no device; nothing below is set */
+    bool is_on_host;     /* every array is used in place */
+    bool copies_on_host; /* and the pass is a copy, which needs no kernel */
     fy_proof proof;
     fy_box interior;
     fy_variant variant;
@@ -127,6 +128,6 @@ typedef struct fy_watcher {
 ferry_status fy_execute(fy_cache *cache, fy_schedule *schedule, void *code, fy_watcher watcher);
 
 bool fy_copy_suits_host(const fy_device *device, const fy_cache *cache, const fy_pass *pass);
-ferry_status fy_copy_on_host(fy_cache *cache, const fy_pass *pass, fy_watcher watcher);
+ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_watcher watcher);
 
 #endif

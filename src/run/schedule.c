@@ -203,13 +203,13 @@ static ferry_status analyse(fy_schedule *schedule) {
 static ferry_status fill_in(const fy_device *device, const fy_cache *cache, fy_schedule *schedule) {
     const fy_pass *pass = schedule->pass;
     bool is_copy = pass->purpose == FY_COPY_PASS || pass->purpose == FY_SNAPSHOT_PASS;
-    if ((schedule->copies_on_host = is_copy && fy_copy_suits_host(device, cache, pass)))
-        return FERRY_OK;
+    schedule->copies_on_host = is_copy && fy_copy_suits_host(device, cache, pass);
+    schedule->is_on_host = schedule->copies_on_host || device->traits.shares_host_memory;
     FY_TRY(analyse(schedule));
     if (cache)
         FY_TRY(fy_find_interior(&schedule->scene, &pass->box, &schedule->interior));
     schedule->variant.inner = choose_inner(schedule);
-    if (device->traits.shares_host_memory) {
+    if (schedule->is_on_host) {
         place_on_host(schedule);
         return fy_choose_batches(device, 0, false, schedule);
     }

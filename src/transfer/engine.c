@@ -3,6 +3,8 @@
 #include "base/math.h"
 #include "transfer/queues.h"
 
+/* The ring is small enough for a server's last-level cache, where the device then finds what was
+ * just packed. That halves an upload's traffic to host memory, which otherwise limits it. */
 fy_staging fy_staging_with_defaults(fy_staging staging) {
     staging.chunk = staging.chunk ? staging.chunk : 4 * FY_MIB;
     staging.slots = staging.slots ? (int)fy_min(staging.slots, FY_MAX_SLOTS) : 8;

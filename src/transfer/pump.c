@@ -70,7 +70,7 @@ static ferry_status begin_packing(fy_engine *engine, fy_lane *lane, fy_chunk *ch
                      .away_shift = (intptr_t)host + chunk->lead - chunk->position,
                      .begin = chunk->position,
                      .end = chunk->position + chunk->bytes,
-                     .bypasses_cache = is_large && !(up && engine->staging.packs_in_cache),
+                     .bypasses_cache = is_large && (!up || engine->staging.packs_past_cache),
                      .part_size = engine->staging.part};
     fy_pack_task(&chunk->packing, &chunk->task);
     fy_workers_start(device->workers, &chunk->task);

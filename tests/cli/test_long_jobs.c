@@ -140,24 +140,36 @@ TEST(resident_memory_does_not_grow_with_the_file) {
     static const struct {
         const char *descr, *words[6];
         int last_byte;
+        bool is_image;
     } jobs[] = {
         {"<u2", {"copy", "in.npy", "out.npy", "--memory=64M"}, 7},
         {"<u2", {"run", "k.fy:twice", "a=in.npy", "b=out.npy", "--memory=64M"}, 14},
         {">u2", {"run", "k.fy:bump", "a=out.npy", "--memory=64M"}, 8},
+        {"<u2", {"copy", "in.npy.T", "out.npy", "--memory=64M"}, 7, true},
+        {"<u2",
+         {"run", "k.fy:plane", "a=in.npy[:, 1::2].T", "b=out.npy", "--memory=64M"},
+         14,
+         true},
     };
     const int64_t size = 512 * FY_MIB, bound = 160 * FY_MIB;
-    write_text("k.fy", "kernel twice(in T a[n], out T b[n]) for (i < n) { b[i] = 2 * a[i]; }\n"
-                       "kernel bump(inout T a[n]) for (i < n) { a[i] += 1; }\n");
+    /* Four batches in flight that map 64 MiB each, and the staging ring. */
+    const int64_t transposed_bound = (4 * 64 + 64) * FY_MIB;
+    write_text(
+        "k.fy",
+        "kernel twice(in T a[n], out T b[n]) for (i < n) { b[i] = 2 * a[i]; }\n"
+        "kernel bump(inout T a[n]) for (i < n) { a[i] += 1; }\n"
+        "kernel plane(in T a[h][w], out T b[h][w]) for (y < h, x < w) { b[y][x] = 2 * a[y][x]; }\n");
     for (int i = 0; i < FY_COUNT_OF(jobs); i++) {
         const char *input = jobs[i].descr[0] == '>' ? "out.npy" : "in.npy";
-        write_npy(input, jobs[i].descr, "(1024,)", NULL, 2048);
+        write_npy(input, jobs[i].descr, jobs[i].is_image ? "(32, 32)" : "(1024,)", NULL, 2048);
         succeeds(__FILE__, __LINE__, jobs[i].words);
         int64_t small = succeeds(__FILE__, __LINE__, jobs[i].words).peak_resident_bytes;
-        write_npy(input, jobs[i].descr, "(268435456,)", NULL, (size_t)size);
+        write_npy(input, jobs[i].descr, jobs[i].is_image ? "(16384, 16384)" : "(268435456,)", NULL,
+                  (size_t)size);
         mark_end(input, 7);
         int64_t large = succeeds(__FILE__, __LINE__, jobs[i].words).peak_resident_bytes;
         assert_int_equal(last_byte("out.npy"), jobs[i].last_byte);
-        assert_in_range(large, 1, small + bound);
+        assert_in_range(large, 1, small + (jobs[i].is_image ? transposed_bound : bound));
     }
 }
 

@@ -9,8 +9,10 @@
 #define NVRTC_CALLS(X)                                                                             \
     X(nvrtcVersion)                                                                                \
     X(nvrtcGetErrorString)                                                                         \
-    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)  \
-        X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+    X(nvrtcCreateProgram)                                                                          \
+    X(nvrtcDestroyProgram)                                                                         \
+    X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize)    \
+        X(nvrtcGetCUBIN)
 
 #define POINTER(name) __typeof__(name) *(name);
 #define SYMBOL(name) {#name, offsetof(struct calls, name)},

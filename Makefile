@@ -1,0 +1,39 @@
+# CMake does the building; these are short names for it.
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all setup demo test lint format bench clean
+
+all:
+	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
+	@cmake --build $(BUILD) --parallel $(JOBS) $(if $(TARGET),--target $(TARGET))
+
+setup:
+	@scripts/setup.sh
+
+demo: setup
+	@$(MAKE) all TARGET=ferry_tool
+	@scripts/demo.sh $(BUILD)
+
+test: setup
+	@$(MAKE) all
+	@cd $(BUILD) && FERRY_CACHE_DIR="$${FERRY_CACHE_DIR:-$$PWD/kernel-cache}" \
+		ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 900
+
+lint:
+	@scripts/setup.sh lint
+	@scripts/lint.sh
+
+format:
+	@scripts/setup.sh lint
+	@scripts/lint.sh --format
+
+bench: setup
+	@$(MAKE) all TARGET=bench_ferry
+	python3 bench/run.py $(BUILD)
+
+clean:
+	rm -rf build build-*

@@ -1,0 +1,26 @@
+#!/bin/sh
+# Checks all C and Python, tests too. With --format, rewrites their layout instead.
+set -eu
+cd "$(dirname "$0")/.."
+tools=.deps/python/bin
+
+list() {
+    git ls-files --cached --others --exclude-standard "$@"
+}
+
+if [ "${1:-}" = --format ]; then
+    list '*.c' '*.h' | xargs clang-format -i
+    exec $tools/ruff format --quiet
+fi
+
+list '*.c' '*.h' | xargs clang-format --dry-run --Werror
+$tools/ruff format --check --quiet
+$tools/ruff check --quiet
+$tools/mypy
+
+# The sources of a back end whose headers are missing are not in the build, and cannot be parsed.
+cmake -S . -B build-lint --log-level=NOTICE
+sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' build-lint/compile_commands.json | sort -u |
+    xargs -d '\n' -n 4 -P "$(getconf _NPROCESSORS_ONLN)" \
+        clang-tidy --quiet -p build-lint --extra-arg=-fno-caret-diagnostics
+echo "lint: clean"

@@ -1,0 +1,35 @@
+#!/bin/sh
+# Installs what building and testing need, and with `lint`, what the linters need. It does nothing
+# where all is in place.
+set -eu
+cd "$(dirname "$0")/.."
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "setup: there is no apt-get here; install your system's equivalents of: $*" >&2
+        return
+    fi
+    missing=
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    echo "setup: installing$missing"
+    $sudo apt-get update -qq
+    # shellcheck disable=SC2086
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        $missing >/dev/null
+}
+
+install_packages gcc g++ libc6-dev make cmake libcmocka-dev libpng-dev
+
+if [ "${1:-}" = lint ]; then
+    install_packages clang-format clang-tidy python3-venv
+    if [ ! -x .deps/python/bin/mypy ]; then
+        python3 -m venv .deps/python
+        .deps/python/bin/pip install --quiet --disable-pip-version-check ruff mypy numpy
+    fi
+fi

@@ -1,0 +1,35 @@
+#!/bin/sh
+# Runs the built conformance and command-line tests on one device, side by side, with no need of
+# CMake or the paths of the machine that built them. The device must be present.
+# Usage: scripts/test-device.sh BUILD_DIR DEVICE [WRAPPER...]
+# With a wrapper, such as `compute-sanitizer --error-exitcode 1`, the conformance tests run under it.
+set -eu
+build=${1:?usage: scripts/test-device.sh BUILD_DIR DEVICE [WRAPPER...]}
+device=${2:?name a device}
+shift 2
+logs=$(mktemp -d)
+trap 'rm -rf "$logs"' EXIT
+export FERRY_DEVICE="$device" FERRY_REQUIRE="$device"
+
+run() {
+    name=$1 started=$(date +%s)
+    shift
+    if "$@" >"$logs/$name" 2>&1; then
+        echo "passed $device $name: $(grep -c ' OK ]' "$logs/$name") tests, $(($(date +%s) - started)) s"
+    else
+        touch "$logs/failed"
+        echo "FAILED $device $name"
+        grep -v -e ' RUN ' -e ' OK ]' "$logs/$name" | head -n 20
+    fi
+}
+
+for test in "$build"/tests/conformance_test_*; do
+    run "${test##*/}" "$@" "$test" "$device" &
+done
+if [ $# = 0 ]; then
+    for test in "$build"/tests/cli/cli_test_*; do
+        run "${test##*/}" "$test" &
+    done
+fi
+wait
+[ ! -e "$logs/failed" ]
