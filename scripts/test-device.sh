@@ -15,7 +15,8 @@ run() {
     name=$1 started=$(date +%s)
     shift
     if "$@" >"$logs/$name" 2>&1; then
-        echo "passed $device $name: $(grep -c ' OK ]' "$logs/$name") tests, $(($(date +%s) - started)) s"
+        echo "passed $device $name: $(grep -c ' OK ]' "$logs/$name") tests, $(($(date +%s) - started)) s" \
+            "$(sed -n 's/.*ERROR SUMMARY: \(.*\)/(\1)/p' "$logs/$name" | tail -n 1)"
     else
         touch "$logs/failed"
         echo "FAILED $device $name"

@@ -107,8 +107,7 @@ ferry_status ferry_list_devices(ferry_device_info *devices, size_t capacity, siz
     FY_REQUIRE(count != NULL && (devices != NULL || capacity == 0));
     const fy_backend *chosen = NULL;
     int chosen_index = 0;
-    if (fy_find_device(NULL, &chosen, &chosen_index) != FERRY_OK)
-        chosen = NULL;
+    bool has_default = fy_find_device(NULL, &chosen, &chosen_index) == FERRY_OK;
     *count = 0;
     for (int i = 0; i < FY_COUNT_OF(backends); i++) {
         int found = 0;
@@ -117,7 +116,9 @@ ferry_status ferry_list_devices(ferry_device_info *devices, size_t capacity, siz
             if (*count >= capacity)
                 continue;
             devices[*count] = describe(backends[i], index);
-            devices[*count].is_default = backends[i] == chosen && index == chosen_index;
+            devices[*count].is_default = has_default &&
+                                         strcmp(backends[i]->name, chosen->name) == 0 &&
+                                         index == chosen_index;
         }
     }
     return FERRY_OK;

@@ -76,7 +76,7 @@ static ferry_status reserve_array(runner *run, int array) {
     FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
     bool is_all_overwritten = placement->footprint.overwrites &&
                               fy_cover_bytes(&placement->footprint.written, &operand->view) ==
-                                  placement->tile->buffer->size;
+                                  fy_region_bytes(&placement->region);
     return own->is_blank && !is_all_overwritten ? fy_tile_zero(run->cache, placement->tile)
                                                 : FERRY_OK;
 }

@@ -12,14 +12,35 @@
     X(cuGetErrorString)                                                                            \
     X(cuDriverGetVersion)                                                                          \
     X(cuDeviceGetCount)                                                                            \
-    X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem)                  \
-        X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuMemGetInfo)         \
-            X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync)     \
-                X(cuMemcpyDtoHAsync) X(cuMemcpy2DAsync) X(cuMemsetD32Async) X(cuStreamCreate)      \
-                    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent)                 \
-                        X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)        \
-                            X(cuEventSynchronize) X(cuModuleLoadData) X(cuModuleUnload)            \
-                                X(cuModuleGetFunction) X(cuLaunchKernel)
+    X(cuDeviceGet)                                                                                 \
+    X(cuDeviceGetName)                                                                             \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceTotalMem)                                                                            \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuCtxPushCurrent)                                                                            \
+    X(cuCtxPopCurrent)                                                                             \
+    X(cuMemGetInfo)                                                                                \
+    X(cuMemAlloc)                                                                                  \
+    X(cuMemFree)                                                                                   \
+    X(cuMemHostAlloc)                                                                              \
+    X(cuMemFreeHost)                                                                               \
+    X(cuMemcpyHtoDAsync)                                                                           \
+    X(cuMemcpyDtoHAsync)                                                                           \
+    X(cuMemcpy2DAsync)                                                                             \
+    X(cuMemsetD32Async)                                                                            \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamDestroy)                                                                             \
+    X(cuStreamSynchronize)                                                                         \
+    X(cuStreamWaitEvent)                                                                           \
+    X(cuEventCreate)                                                                               \
+    X(cuEventDestroy)                                                                              \
+    X(cuEventRecord)                                                                               \
+    X(cuEventQuery)                                                                                \
+    X(cuEventSynchronize)                                                                          \
+    X(cuModuleLoadData)                                                                            \
+    X(cuModuleUnload)                                                                              \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuLaunchKernel)
 
 typedef struct fy_cuda_driver {
 #define FY_CUDA_POINTER(name) __typeof__(name) *(name);

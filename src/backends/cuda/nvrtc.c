@@ -11,8 +11,11 @@
     X(nvrtcGetErrorString)                                                                         \
     X(nvrtcCreateProgram)                                                                          \
     X(nvrtcDestroyProgram)                                                                         \
-    X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize)    \
-        X(nvrtcGetCUBIN)
+    X(nvrtcCompileProgram)                                                                         \
+    X(nvrtcGetProgramLogSize)                                                                      \
+    X(nvrtcGetProgramLog)                                                                          \
+    X(nvrtcGetCUBINSize)                                                                           \
+    X(nvrtcGetCUBIN)
 
 #define POINTER(name) __typeof__(name) *(name);
 #define SYMBOL(name) {#name, offsetof(struct calls, name)},
