@@ -24,7 +24,21 @@ install_packages() {
         $missing >/dev/null
 }
 
-install_packages gcc g++ libc6-dev make cmake libcmocka-dev libpng-dev
+install_webgpu() {
+    [ ! -e .deps/webgpu/lib/libwgpu_native.so ] || return 0
+    for conda in micromamba mamba conda; do
+        command -v $conda >/dev/null || continue
+        echo "setup: installing wgpu-native"
+        $conda create --quiet --yes --prefix "$PWD/.deps/webgpu" --override-channels \
+            --channel conda-forge wgpu-native=27 webgpu-headers >/dev/null && return
+    done
+    echo "setup: going on without WebGPU, which needs micromamba or conda, and conda-forge" >&2
+}
+
+install_packages gcc g++ libc6-dev make cmake libcmocka-dev libpng-dev \
+    ocl-icd-opencl-dev pocl-opencl-icd \
+    libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers libshaderc-dev glslang-dev
+install_webgpu
 
 if [ "${1:-}" = lint ]; then
     install_packages clang-format clang-tidy python3-venv

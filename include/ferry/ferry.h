@@ -58,7 +58,9 @@ typedef struct ferry_limits {
     uint64_t copy_align;   /* copies start and end at multiples of this; a power of two */
     uint64_t max_binding;  /* bytes in one binding */
     uint64_t max_groups;   /* work groups in one dispatch */
-    uint64_t reserved[12];
+    uint64_t max_buffer;   /* bytes in one allocation */
+    uint64_t max_bindings; /* buffers in one dispatch */
+    uint64_t reserved[10];
 } ferry_limits;
 
 typedef struct ferry_device_info {
@@ -77,13 +79,18 @@ typedef struct ferry_device_info {
 FERRY_API ferry_status ferry_list_devices(ferry_device_info *devices, size_t capacity,
                                           size_t *count);
 
+typedef struct ferry_native_device ferry_native_device; /* see ferry/native.h */
+
 typedef struct ferry_options {
-    const char *device;  /* "cpu" or "cuda[:N]". Default: $FERRY_DEVICE, the best GPU, "cpu" */
+    /* "cpu", or "cuda", "opencl", "vulkan" or "webgpu" with an optional ":N". Default:
+     * $FERRY_DEVICE, else the best real GPU, else "cpu". */
+    const char *device;
     uint64_t memory;     /* the device budget in bytes. Default: most of what is free */
     uint64_t batch;      /* caps the bytes of any one array in a batch */
     ferry_limits limits; /* makes the device stricter than it is; never looser */
     uint64_t threads;    /* host threads. Default: the CPUs that the process may use */
-    uint64_t reserved[15];
+    const ferry_native_device *native; /* the application's own device to work on */
+    uint64_t reserved[14];
 } ferry_options;
 
 /* `options` may be NULL. */
@@ -357,8 +364,8 @@ FERRY_API ferry_status ferry_explain_launch(ferry_kernel *kernel, size_t count,
 FERRY_API ferry_status ferry_explain_copy(ferry_array *dst, ferry_array *src,
                                           const ferry_job_options *options, char **text);
 
-/* The source that `backend` ("cpu", "cuda") would compile; it need not be present. `args` fixes
- * type letters (f32 otherwise) and const scalars, and may leave out anything else. */
+/* The source that `backend` ("cpu", "vulkan"...) would compile; it need not be present. `args`
+ * fixes type letters (f32 otherwise) and const scalars, and may leave out anything else. */
 FERRY_API ferry_status ferry_emit(ferry_kernel *kernel, size_t count, const ferry_arg *args,
                                   const char *backend, char **text);
 

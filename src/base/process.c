@@ -102,3 +102,16 @@ ferry_status fy_load_library(const char *const *names, const fy_symbol *symbols,
     }
     return FERRY_OK;
 }
+
+ferry_status fy_load_driver(fy_driver *driver, const char *name, ferry_status (*load)(void)) {
+    pthread_mutex_lock(&driver->lock);
+    if (!driver->was_tried) {
+        driver->was_tried = true;
+        driver->generation = fy_fork_generation();
+        fy_failure_keep(&driver->failure, load());
+    }
+    pthread_mutex_unlock(&driver->lock);
+    if (driver->failure.status == FERRY_OK && driver->generation != fy_fork_generation())
+        return FY_FAIL(FERRY_ERROR_FORKED, "%s cannot be used in the child of a fork()", name);
+    return fy_failure_raise(&driver->failure);
+}

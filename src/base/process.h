@@ -29,4 +29,15 @@ typedef struct fy_symbol {
 ferry_status fy_load_library(const char *const *names, const fy_symbol *symbols, int count,
                              void *table);
 
+typedef struct fy_driver {
+    pthread_mutex_t lock;
+    bool was_tried;
+    unsigned generation;
+    fy_failure failure;
+} fy_driver;
+
+/* Calls `load` the first time, and gives its result every time. A driver's threads do not survive
+ * fork(), so in a child it fails instead. */
+ferry_status fy_load_driver(fy_driver *driver, const char *name, ferry_status (*load)(void));
+
 #endif

@@ -9,7 +9,8 @@
 #include <strings.h>
 
 /* Best first. */
-static const fy_backend *const backends[] = {&fy_cuda_backend, &fy_cpu_backend};
+static const fy_backend *const backends[] = {
+    &fy_cuda_backend, &fy_vulkan_backend, &fy_opencl_backend, &fy_webgpu_backend, &fy_cpu_backend};
 
 ferry_status fy_find_backend(const char *name, const fy_backend **backend) {
     fy_suggestion suggestion = {name};
@@ -31,7 +32,7 @@ ferry_status fy_find_backend(const char *name, const fy_backend **backend) {
 static int first_gpu(const fy_backend *backend, int count) {
     for (int index = 0; index < count; index++) {
         fy_traits traits;
-        if (backend->describe(index, &traits) == FERRY_OK && traits.is_gpu)
+        if (backend->describe((fy_choice){index}, &traits) == FERRY_OK && traits.is_gpu)
             return index;
     }
     return -1;
@@ -96,7 +97,7 @@ ferry_device_info fy_device_info(const fy_backend *backend, int index, const fy_
 
 static ferry_device_info describe(const fy_backend *backend, int index) {
     fy_traits traits = {.name = ""};
-    bool is_usable = index >= 0 && backend->describe(index, &traits) == FERRY_OK;
+    bool is_usable = index >= 0 && backend->describe((fy_choice){index}, &traits) == FERRY_OK;
     ferry_device_info info = fy_device_info(backend, index, &traits);
     if (!is_usable)
         snprintf(info.problem, sizeof info.problem, "%.255s", ferry_message());

@@ -82,6 +82,6 @@ ferry_status ferry_emit(ferry_kernel *kernel, size_t count, const ferry_arg *arg
     for (int i = 0; i < ir->array_count; i++)
         variant.bindings[i] = (uint8_t)(i + 1);
     fy_text source = {0};
-    ferry_status status = fy_emit(ir, &variant, target->dialect, &source);
+    ferry_status status = fy_emit(ir, &variant, target->usual_target, &source);
     return fy_text_hand_over(&source, status, text);
 }

@@ -4,6 +4,8 @@
 #define FY_DEVICE_BACKEND_H
 
 #include "base/workers.h"
+#include "ferry/foreign.h"
+#include "ferry/native.h"
 #include "lang/emit.h"
 #include "layout/plan.h"
 
@@ -45,22 +47,51 @@ typedef struct fy_binding {
     bool is_written;
 } fy_binding;
 
-/* No allocation is bound twice. */
+/* Ferry's own kernels bind no allocation twice. A foreign one may, except that with
+ * `binds_exclusively` an allocation that is written is bound just once. */
 typedef struct fy_dispatch_command {
     void *code;
     int binding_count;
-    const fy_binding *bindings;
-    const fy_arguments *arguments;
+    const fy_binding *bindings; /* for the interface's FY_INPUT and FY_OUTPUT, in order */
+    const void *values;
+    uint32_t value_size; /* at most FY_MAX_PARAMETER_BYTES */
+    uint32_t groups[3];
 } fy_dispatch_command;
 
 typedef struct fy_command {
-    enum { FY_COPY, FY_ZERO, FY_DISPATCH } kind;
+    /* FY_MARK does nothing but keep its place. On FY_COMPUTE it also follows what the application
+     * has put on that queue, and precedes what it puts there later, memory effects included. */
+    enum { FY_COPY, FY_ZERO, FY_DISPATCH, FY_MARK } kind;
     union {
         fy_copy_command copy;
         fy_range zero; /* in whole words */
         fy_dispatch_command dispatch;
     };
 } fy_command;
+
+/* Text is followed by a NUL. */
+typedef struct fy_source {
+    ferry_language language; /* 0 for what fy_emit() made */
+    const char *bytes;
+    size_t size;
+    const char *options; /* may be NULL */
+} fy_source;
+
+enum { FY_MAX_ARGUMENTS = 128 };
+
+typedef struct fy_argument {
+    enum { FY_VALUE, FY_INPUT, FY_OUTPUT, FY_GROUP_MEMORY } kind;
+    uint32_t offset, size; /* of a value among the command's values; a size of 0 is all of them */
+} fy_argument;
+
+/* How a kernel is called. ferry_foreign.parameters says how a shader takes these. */
+typedef struct fy_interface {
+    const char *entry; /* NULL for that of Ferry's own kernels */
+    uint32_t group_size[3];
+    uint32_t group_memory;
+    int count;
+    fy_argument arguments[FY_MAX_ARGUMENTS];
+} fy_interface;
 
 /* All that the layers above know about a device. */
 typedef struct fy_traits {
@@ -71,22 +102,34 @@ typedef struct fy_traits {
     int64_t memory;
     int64_t free_memory; /* set by `open` alone */
     int64_t offset_align, copy_align;
-    int64_t max_binding, max_buffer, max_groups;
-    int64_t max_pitch; /* 0 without pitched copies */
+    int64_t max_binding, max_buffer;
+    int64_t max_groups, max_groups_yz; /* along x; along y or z */
+    int64_t max_bindings;              /* of storage, in one dispatch */
+    int64_t max_pitch;                 /* 0 without pitched copies */
+    bool binds_exclusively;
+    unsigned languages; /* a bit for each ferry_language that it compiles */
+    fy_target target;
 } fy_traits;
+
+/* A device of the back end's own list, or else the application's. */
+typedef struct fy_choice {
+    int index;
+    const ferry_native_device *native;
+} fy_choice;
 
 typedef struct fy_backend {
     const char *name;
-    fy_dialect dialect;
+    fy_target usual_target;
 
     /* Fails, saying what is missing and how to get it, rather than count none. */
     ferry_status (*count)(int *devices);
-    ferry_status (*describe)(int index, fy_traits *traits);
+    ferry_status (*describe)(fy_choice choice, fy_traits *traits);
 
     /* `traits` holds what `describe` gave. `identity` takes all that decides the result of
-     * `compile` besides the source. `close` waits for commands in flight. */
-    ferry_status (*open)(int index, fy_workers *workers, fy_traits *traits, fy_text *identity,
-                         void **self);
+     * `compile` besides the source. `close` waits for commands in flight, and also follows an
+     * `open` that failed after setting `*self`. An application's queue serves as FY_COMPUTE. */
+    ferry_status (*open)(fy_choice choice, fy_workers *workers, fy_traits *traits,
+                         fy_text *identity, void **self);
     void (*close)(void *self);
 
     /* Memory is freed only when no command can still use it, or the device has failed. */
@@ -98,8 +141,11 @@ typedef struct fy_backend {
     ferry_status (*map)(void *self, void *memory, void **host);
     void (*unmap)(void *self, void *memory);
 
-    ferry_status (*compile)(void *self, const char *source, fy_text *binary);
-    ferry_status (*load)(void *self, const fy_text *binary, void **code);
+    /* A foreign source that is wrong, or does not match its interface, fails with
+     * FERRY_ERROR_SOURCE and leaves the device usable. `load` keeps no pointer to its arguments. */
+    ferry_status (*compile)(void *self, const fy_source *source, fy_text *binary);
+    ferry_status (*load)(void *self, const fy_text *binary, const fy_interface *interface,
+                         void **code);
     void (*unload)(void *self, void *code);
 
     /* Keeps no pointer into the command. A failure of either of these loses the device. */
@@ -107,6 +153,16 @@ typedef struct fy_backend {
     /* Blocks until command `serial` of the queue is complete, unless it is 0, and then raises
      * `*completed` to the latest that is. */
     ferry_status (*wait)(void *self, fy_queue queue, uint64_t serial, uint64_t *completed);
+
+    /* These are NULL where there are no native handles. The queue is FY_COMPUTE's. */
+    void (*native_device)(void *self, ferry_native_device *device);
+    void *(*native_handle)(void *self, void *memory);
+    /* Makes device memory of an application's buffer, and sets `*size` to all of its bytes. Where a
+     * handle can point into an allocation, that is the memory, and `*skipped` the bytes before the
+     * handle. `disown` gives it back intact. */
+    ferry_status (*adopt)(void *self, const ferry_native_buffer *buffer, void **memory,
+                          int64_t *size, int64_t *skipped);
+    void (*disown)(void *self, void *memory);
 } fy_backend;
 
 #endif

@@ -48,11 +48,12 @@ static ferry_status start(fy_device *device, const ferry_options *options, int64
     const fy_backend *backend = device->backend;
     int64_t threads = options->threads ? lower_limit(options->threads, MAX_THREADS)
                                        : fy_min(fy_allowed_cpus(), MAX_THREADS);
-    FY_TRY(backend->describe(device->index, &device->traits));
+    fy_choice choice = {device->index, options->native};
+    FY_TRY(backend->describe(choice, &device->traits));
     FY_TRY(tighten(&device->traits, &options->limits));
     FY_TRY(fy_workers_create((int)threads, &device->workers));
-    FY_TRY(backend->open(device->index, device->workers, &device->traits, &device->identity,
-                         &device->self));
+    FY_TRY(
+        backend->open(choice, device->workers, &device->traits, &device->identity, &device->self));
     FY_TRY(fy_text_status(&device->identity));
     divide_budget(device, options->memory, chunk);
     return FERRY_OK;

@@ -3,10 +3,10 @@
 #include "base/math.h"
 #include "lang/accumulator.h"
 
-int64_t fy_element_size(const fy_ir_array *array, fy_dialect dialect) {
+int64_t fy_element_size(const fy_ir_array *array, fy_target target) {
     if (array->role != FERRY_REDUCE)
         return (int64_t)ferry_type_size(array->type);
-    fy_accumulator accumulator = fy_accumulator_of(array, dialect);
+    fy_accumulator accumulator = fy_accumulator_of(array, target);
     return (int64_t)ferry_type_size(accumulator.word) * accumulator.count;
 }
 
@@ -49,7 +49,7 @@ static void gather_uses(const fy_device *device, const fy_invocation *invocation
         use->writes |= array->role != FERRY_IN;
         if (invocation->windows[i].cover.any)
             widen(&use->span, window_span(&invocation->windows[i], array->rank,
-                                          fy_element_size(array, device->backend->dialect)));
+                                          fy_element_size(array, device->traits.target)));
     }
     int64_t alignment = fy_max(device->traits.offset_align, 8);
     for (fy_use *use = dispatch->uses; use < dispatch->uses + dispatch->binding_count; use++)
@@ -75,7 +75,7 @@ void fy_dispatch_bind(const fy_device *device, void *code, const fy_invocation *
                     .max_groups = device->traits.max_groups,
                     .processors = device->traits.processors};
     dispatch->code = code;
-    fy_lay_out_call(ir, invocation->variant, device->backend->dialect, &call, &dispatch->arguments);
+    fy_lay_out_call(ir, invocation->variant, device->traits.target, &call, &dispatch->arguments);
 }
 
 ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
@@ -87,8 +87,12 @@ ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
                           use->span.end - use->span.begin};
         bindings[i] = (fy_binding){range, use->writes};
     }
-    fy_command command = {
-        .kind = FY_DISPATCH,
-        .dispatch = {dispatch->code, dispatch->binding_count, bindings, &dispatch->arguments}};
+    fy_command command = {.kind = FY_DISPATCH,
+                          .dispatch = {dispatch->code,
+                                       dispatch->binding_count,
+                                       bindings,
+                                       dispatch->arguments.parameters,
+                                       dispatch->arguments.size,
+                                       {dispatch->arguments.groups, 1, 1}}};
     return fy_device_submit(device, ticket, &command);
 }

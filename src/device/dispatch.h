@@ -23,7 +23,7 @@ typedef struct fy_invocation {
 } fy_invocation;
 
 /* Bytes in one element of an array's window. */
-int64_t fy_element_size(const fy_ir_array *array, fy_dialect dialect);
+int64_t fy_element_size(const fy_ir_array *array, fy_target target);
 
 /* Makes sure that the device has the code and the fault word, so that binding cannot fail. */
 ferry_status fy_dispatch_prepare(fy_device *device, fy_program *program, const fy_variant *variant,

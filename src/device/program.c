@@ -127,22 +127,24 @@ void fy_device_drop_programs(fy_device *device) {
 }
 
 /* The key is the device's identity followed by the source. */
-static ferry_status load_or_compile(fy_device *device, const fy_text *key, void **code) {
+static ferry_status load_or_compile(fy_device *device, const fy_text *key,
+                                    const fy_interface *interface, void **code) {
     const fy_backend *backend = device->backend;
     fy_text binary = {0};
-    bool loaded =
-        fy_disk_cache_load(key, &binary) && backend->load(device->self, &binary, code) == FERRY_OK;
+    bool loaded = fy_disk_cache_load(key, &binary) &&
+                  backend->load(device->self, &binary, interface, code) == FERRY_OK;
     fy_text_free(&binary);
     if (loaded) {
         device->stats.kernels_loaded++;
         return FERRY_OK;
     }
-    ferry_status status =
-        backend->compile(device->self, key->data + device->identity.length, &binary);
+    fy_source source = {0, key->data + device->identity.length,
+                        key->length - device->identity.length};
+    ferry_status status = backend->compile(device->self, &source, &binary);
     if (status == FERRY_OK)
         status = fy_text_status(&binary);
     if (status == FERRY_OK)
-        status = backend->load(device->self, &binary, code);
+        status = backend->load(device->self, &binary, interface, code);
     if (status == FERRY_OK) {
         fy_disk_cache_store(key, &binary);
         device->stats.kernels_compiled++;
@@ -151,15 +153,29 @@ static ferry_status load_or_compile(fy_device *device, const fy_text *key, void 
     return status;
 }
 
+static fy_interface own_interface(const fy_ir *ir, const fy_variant *variant) {
+    fy_interface interface = {
+        .group_size = {FY_GROUP_SIZE, 1, 1}, .count = 2, .arguments = {{FY_VALUE}, {FY_OUTPUT}}};
+    for (int i = 0; i < ir->array_count; i++) {
+        int number = 1 + variant->bindings[i];
+        while (interface.count <= number)
+            interface.arguments[interface.count++].kind = FY_INPUT;
+        if (ir->arrays[i].role != FERRY_IN)
+            interface.arguments[number].kind = FY_OUTPUT;
+    }
+    return interface;
+}
+
 static ferry_status build_code(fy_device *device, const fy_ir *ir, const fy_variant *variant,
                                void **code) {
+    fy_interface interface = own_interface(ir, variant);
     fy_text key = {0};
     fy_text_append(&key, device->identity.data, device->identity.length);
-    ferry_status status = fy_emit(ir, variant, device->backend->dialect, &key);
+    ferry_status status = fy_emit(ir, variant, device->traits.target, &key);
     if (status == FERRY_OK)
         status = fy_text_status(&key);
     if (status == FERRY_OK)
-        status = load_or_compile(device, &key, code);
+        status = load_or_compile(device, &key, &interface, code);
     fy_text_free(&key);
     return status;
 }

@@ -13,11 +13,11 @@ typedef struct fy_accumulator {
     int count; /* 1 or 2 */
 } fy_accumulator;
 
-fy_accumulator fy_accumulator_of(const fy_ir_array *array, fy_dialect dialect);
+fy_accumulator fy_accumulator_of(const fy_ir_array *array, fy_target target);
 
 /* Appends the built-in Ferry source of a kernel with the array's rank whose parameters are, in
  * order: one `in` array for each word of the accumulator, then the `out` array of results. It is
  * pointwise, with one index variable for each axis, and overwrites its output. */
-void fy_write_finisher(const fy_ir_array *array, fy_dialect dialect, fy_text *source);
+void fy_write_finisher(const fy_ir_array *array, fy_target target, fy_text *source);
 
 #endif

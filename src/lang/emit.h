@@ -5,6 +5,9 @@
  *   C:    void entry(const void *parameters, char *const *bindings, int64_t group)
  *         called once for each group, from any threads, in any order
  *   CUDA: __global__ void entry(struct parameters, char *binding0, char *binding1, ...)
+ *   OpenCL: the same, with __global pointers
+ *   GLSL, WGSL: the parameters are uniform binding 0 of set 0, and the others follow from 1. One is
+ *         read-only if it holds only `in` arrays. The entry point of GLSL is `main`.
  *
  * The window of a `reduce` array holds accumulators, as lang/accumulator.h describes them. */
 #ifndef FY_LANG_EMIT_H
@@ -16,11 +19,29 @@
 #define FY_ENTRY_POINT "ferry_main"
 
 enum {
+    FY_GROUP_SIZE = 256, /* threads in a GPU's group */
     FY_MAX_BINDINGS = FY_MAX_ARRAYS + 1,
     FY_MAX_PARAMETER_BYTES = 3584,
 };
 
-typedef enum fy_dialect { FY_DIALECT_C, FY_DIALECT_CUDA } fy_dialect;
+typedef enum fy_dialect {
+    FY_DIALECT_C,
+    FY_DIALECT_CUDA,
+    FY_DIALECT_OPENCL,
+    FY_DIALECT_GLSL,
+    FY_DIALECT_WGSL,
+} fy_dialect;
+
+/* A language, and what a device lacks in it. */
+typedef struct fy_target {
+    fy_dialect dialect;
+    bool lacks_i64, lacks_f64;
+    bool lacks_wide_atomics; /* those on 64 bits, in buffers or in a group's memory */
+    bool cuts_loops;         /* a thread's loops silently end once they have made 65,535 rounds */
+} fy_target;
+
+/* The fault of a thread whose loops were cut. */
+#define FY_FAULT_CUT_SHORT UINT32_MAX
 
 /* What is compiled in besides the IR. It has no padding and unused entries are zero, so it can be
  * a key. Offsets, extents, strides and the batch are never here. */
@@ -55,17 +76,16 @@ typedef struct fy_call {
 } fy_call;
 
 typedef struct fy_arguments {
-    uint32_t groups, group_size;
+    uint32_t groups;
     uint32_t size;
     _Alignas(8) unsigned char parameters[FY_MAX_PARAMETER_BYTES];
 } fy_arguments;
 
 /* Appends the source. Fails if the parameters would exceed FY_MAX_PARAMETER_BYTES. */
-ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect,
-                     fy_text *source);
+ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_text *source);
 
 /* Lays out a call to source that fy_emit() made from the same first three arguments. */
-void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect,
+void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_target target,
                      const fy_call *call, fy_arguments *arguments);
 
 #endif

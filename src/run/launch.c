@@ -42,7 +42,7 @@ static ferry_status make_accumulators(fy_job *job, const fy_ir_array *array, fy_
     ferry_layout layout = {.type = FERRY_RAW,
                            .rank = array->rank,
                            .element_size =
-                               fy_element_size(array, job->cache->device->backend->dialect)};
+                               fy_element_size(array, job->cache->device->traits.target)};
     memcpy(layout.shape, operand->view.shape, sizeof layout.shape);
     *operand = (fy_operand){.name = array->name};
     FY_TRY(fy_view_from_layout(&layout, 0, &operand->view));
@@ -55,11 +55,11 @@ static ferry_status add_finisher(fy_job *job, const fy_ir_array *array,
     fy_device *device = job->cache->device;
     fy_text source = {0};
     fy_program *program = NULL;
-    fy_write_finisher(array, device->backend->dialect, &source);
+    fy_write_finisher(array, device->traits.target, &source);
     ferry_status status = fy_built_in_program(device, &source, &program);
     fy_text_free(&source);
     FY_TRY(status);
-    fy_accumulator accumulator = fy_accumulator_of(array, device->backend->dialect);
+    fy_accumulator accumulator = fy_accumulator_of(array, device->traits.target);
     fy_operand operands[3] = {*accumulators, *accumulators};
     for (int i = 0; i < accumulator.count; i++) {
         operands[i].view.element_size = (int64_t)ferry_type_size(accumulator.word);

@@ -26,7 +26,7 @@ typedef struct pending {
     fy_ticket ticket;
     fy_command command;
     fy_binding bindings[FY_MAX_BINDINGS];
-    fy_arguments arguments;
+    _Alignas(8) unsigned char values[FY_MAX_PARAMETER_BYTES];
 } pending;
 
 typedef struct device {
@@ -55,8 +55,8 @@ static ferry_status count(int *devices) {
     return FERRY_OK;
 }
 
-static ferry_status describe(int index, fy_traits *traits) {
-    (void)index;
+static ferry_status describe(fy_choice choice, fy_traits *traits) {
+    (void)choice;
     *traits = (fy_traits){.name = "checking device",
                           .processors = 4,
                           .memory = 256 * FY_MIB,
@@ -65,14 +65,15 @@ static ferry_status describe(int index, fy_traits *traits) {
                           .max_binding = FY_MIB,
                           .max_buffer = 64 * FY_MIB,
                           .max_groups = 5,
+                          .max_bindings = FY_MAX_BINDINGS,
                           .max_pitch = check.copies_bytes ? FY_MIB : 0};
     return FERRY_OK;
 }
 
-static ferry_status open_device(int index, fy_workers *workers, fy_traits *traits,
+static ferry_status open_device(fy_choice choice, fy_workers *workers, fy_traits *traits,
                                 fy_text *identity, void **self) {
     static uint64_t seed;
-    (void)index, (void)workers;
+    (void)choice, (void)workers;
     device *made = FY_NEW(device);
     if (!made)
         return FY_OUT_OF_MEMORY();
@@ -161,12 +162,13 @@ static void unmap(void *self, void *handle) {
     ((memory *)handle)->state = UNMAPPED;
 }
 
-static ferry_status compile(void *self, const char *source, fy_text *binary) {
+static ferry_status compile(void *self, const fy_source *source, fy_text *binary) {
     return fy_cpu_backend.compile(self, source, binary);
 }
 
-static ferry_status load(void *self, const fy_text *binary, void **code) {
-    return fy_cpu_backend.load(self, binary, code);
+static ferry_status load(void *self, const fy_text *binary, const fy_interface *interface,
+                         void **code) {
+    return fy_cpu_backend.load(self, binary, interface, code);
 }
 
 static void unload(void *self, void *code) {
@@ -196,8 +198,7 @@ static ferry_status check_copy(const device *self, const fy_copy_command *copy) 
 }
 
 static ferry_status check_dispatch(const device *self, const fy_dispatch_command *dispatch) {
-    RULE(dispatch->arguments->groups >= 1 &&
-         dispatch->arguments->groups <= self->traits.max_groups);
+    RULE(dispatch->groups[0] >= 1 && dispatch->groups[0] <= self->traits.max_groups);
     for (int i = 0; i < dispatch->binding_count; i++) {
         fy_range range = dispatch->bindings[i].range;
         FY_TRY(check_range(range, self->traits.offset_align, 4));
@@ -225,7 +226,7 @@ static ferry_status submit(void *self, const fy_ticket *ticket, const fy_command
     if (command->kind == FY_DISPATCH) {
         memcpy(work->bindings, command->dispatch.bindings,
                (size_t)command->dispatch.binding_count * sizeof *work->bindings);
-        work->arguments = *command->dispatch.arguments;
+        memcpy(work->values, command->dispatch.values, command->dispatch.value_size);
     }
     count_users(work, 1);
     *(own->first[ticket->queue] ? &own->last[ticket->queue]->next : &own->first[ticket->queue]) =
@@ -266,8 +267,8 @@ static void run_dispatch(const pending *work) {
         memset(block + MARGIN + size, JUNK, MARGIN);
         copies[i] = memcpy(block + MARGIN, bytes_of(work->bindings[i].range), size);
     }
-    for (int64_t group = work->arguments.groups - 1; group >= 0; group--)
-        kernel->run(work->arguments.parameters, copies, group);
+    for (int64_t group = work->command.dispatch.groups[0] - 1; group >= 0; group--)
+        kernel->run(work->values, copies, group);
     for (int i = 0; i < count; i++) {
         fy_range range = work->bindings[i].range;
         if (!is_junk(copies[i] - MARGIN) || !is_junk(copies[i] + range.size))
@@ -313,7 +314,7 @@ static ferry_status wait_for(void *self, fy_queue queue, uint64_t serial, uint64
 
 const fy_backend check_backend = {
     .name = "check",
-    .dialect = FY_DIALECT_C,
+    .usual_target = {FY_DIALECT_C},
     .count = count,
     .describe = describe,
     .open = open_device,

@@ -102,13 +102,12 @@ static int run_until_barrier(uint32_t threads) {
 
 void run_cuda_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
                       char *const bindings[FY_MAX_BINDINGS]) {
-    require(arguments->group_size >= 1 && arguments->group_size <= MOST_THREADS);
     block.shared = (services){0, wait_at, fy_half_to_double, fy_double_to_half};
     block.kernel = kernel;
     block.arguments = arguments;
     memcpy(block.bindings, bindings, FY_MAX_BINDINGS * sizeof *bindings);
     block.bindings[FY_MAX_BINDINGS] = (char *)&block.shared;
-    for (uint32_t thread = 0; thread < arguments->group_size; thread++) {
+    for (uint32_t thread = 0; thread < FY_GROUP_SIZE; thread++) {
         ucontext_t *fibre = &block.fibres[thread];
         getcontext(fibre);
         fibre->uc_stack = (stack_t){.ss_sp = block.stacks[thread], .ss_size = STACK_BYTES};
@@ -116,6 +115,6 @@ void run_cuda_on_host(const fy_native_kernel *kernel, const fy_arguments *argume
         fibre->uc_stack.ss_size = 0; /* else AddressSanitizer clears it at every switch */
     }
     for (block.group = 0; block.group < arguments->groups; block.group++)
-        while (run_until_barrier(arguments->group_size) != FINISHED)
+        while (run_until_barrier(FY_GROUP_SIZE) != FINISHED)
             continue;
 }

@@ -48,7 +48,7 @@ static char *compile_cuda(const char *kernel, int inner, bool narrow) {
     fy_ir *ir = lower_source(kernel);
     fy_variant variant = plain_variant(ir, inner, narrow);
     fy_text source = {0};
-    assert_ok(fy_emit(ir, &variant, FY_DIALECT_CUDA, &source));
+    assert_ok(fy_emit(ir, &variant, (fy_target){FY_DIALECT_CUDA}, &source));
     fy_ir_free(ir);
 
     void *program;
@@ -105,7 +105,7 @@ TEST(finishers_compile) {
     };
     for (int i = 0; i < FY_COUNT_OF(arrays); i++) {
         fy_text source = {0};
-        fy_write_finisher(&arrays[i], FY_DIALECT_CUDA, &source);
+        fy_write_finisher(&arrays[i], (fy_target){FY_DIALECT_CUDA}, &source);
         free(compile_cuda(source.data, 0, true));
         fy_text_free(&source);
     }

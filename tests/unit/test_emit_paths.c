@@ -33,7 +33,7 @@ static build make_build(const fy_ir *ir, fy_dialect dialect, int inner, bool nar
     fy_text source = {0}, binary = {0};
     if (dialect == FY_DIALECT_C && !narrow)
         fy_text_print(&source, COMPILE_QUICKLY);
-    assert_ok(fy_emit(ir, &made.variant, dialect, &source));
+    assert_ok(fy_emit(ir, &made.variant, (fy_target){dialect}, &source));
     if (dialect == FY_DIALECT_CUDA) {
         build_cuda_on_host(source.data, ir->array_count + 1, &made.kernel);
     } else {
@@ -88,7 +88,7 @@ static void choose_box(trial *t) {
 static int64_t element_size(const fy_ir_array *array) {
     if (array->role != FERRY_REDUCE)
         return (int64_t)ferry_type_size(array->type);
-    fy_accumulator accumulator = fy_accumulator_of(array, FY_DIALECT_C);
+    fy_accumulator accumulator = fy_accumulator_of(array, (fy_target){FY_DIALECT_C});
     return accumulator.count * (int64_t)ferry_type_size(accumulator.word);
 }
 
@@ -170,7 +170,7 @@ static char *run(const trial *t, const build *made, const fy_call *call) {
     for (int binding = 0; binding < FY_MAX_BINDINGS; binding++)
         bindings[binding] = memory + t->starts[binding];
     fy_arguments arguments;
-    fy_lay_out_call(t->ir, &made->variant, made->dialect, call, &arguments);
+    fy_lay_out_call(t->ir, &made->variant, (fy_target){made->dialect}, call, &arguments);
     assert_in_range(arguments.groups, 1, call->max_groups);
     if (made->dialect == FY_DIALECT_CUDA)
         run_cuda_on_host(&made->kernel, &arguments, bindings);
@@ -238,8 +238,8 @@ TEST(too_many_parameters_are_refused) {
     fy_text_print(&kernel, ") { result = 1; }");
     fy_ir *ir = lower_source(kernel.data);
     fy_variant variant = plain_variant(ir, 0, false);
-    assert_fails(fy_emit(ir, &variant, FY_DIALECT_C, &source), FERRY_ERROR_UNSUPPORTED, "crowd",
-                 "bytes of parameters");
+    assert_fails(fy_emit(ir, &variant, (fy_target){FY_DIALECT_C}, &source), FERRY_ERROR_UNSUPPORTED,
+                 "crowd", "bytes of parameters");
     fy_ir_free(ir);
     fy_text_free(&kernel);
 }

@@ -32,22 +32,23 @@ static void read_model_name(char *name, size_t size) {
     fclose(file);
 }
 
-static ferry_status describe(int index, fy_traits *traits) {
-    (void)index;
+static ferry_status describe(fy_choice choice, fy_traits *traits) {
+    (void)choice;
     *traits = (fy_traits){.shares_host_memory = true,
                           .memory = fy_physical_memory(),
                           .offset_align = 1,
                           .copy_align = 1,
                           .max_binding = FY_MAX_BYTES,
                           .max_buffer = FY_MAX_BYTES,
-                          .max_groups = INT32_MAX};
+                          .max_groups = INT32_MAX,
+                          .max_bindings = FY_MAX_BINDINGS};
     read_model_name(traits->name, sizeof traits->name);
     return FERRY_OK;
 }
 
-static ferry_status open_cpu(int index, fy_workers *workers, fy_traits *traits, fy_text *identity,
-                             void **self) {
-    (void)index;
+static ferry_status open_cpu(fy_choice choice, fy_workers *workers, fy_traits *traits,
+                             fy_text *identity, void **self) {
+    (void)choice;
     cpu *device = FY_NEW(cpu);
     if (!device)
         return FY_OUT_OF_MEMORY();
@@ -76,13 +77,14 @@ static ferry_status map(void *self, void *memory, void **host) {
     return FERRY_OK;
 }
 
-static ferry_status compile(void *self, const char *source, fy_text *binary) {
+static ferry_status compile(void *self, const fy_source *source, fy_text *binary) {
     (void)self;
-    return fy_native_compile(source, binary);
+    return fy_native_compile(source->bytes, binary);
 }
 
-static ferry_status load(void *self, const fy_text *binary, void **code) {
-    (void)self;
+static ferry_status load(void *self, const fy_text *binary, const fy_interface *interface,
+                         void **code) {
+    (void)self, (void)interface;
     fy_native_kernel *kernel = FY_NEW(fy_native_kernel);
     ferry_status status = kernel ? fy_native_load(binary, kernel) : FY_OUT_OF_MEMORY();
     if (status == FERRY_OK)
@@ -114,10 +116,10 @@ static void run_group(void *user, int64_t group) {
 }
 
 static void dispatch(cpu *device, const fy_dispatch_command *command) {
-    running call = {command->code, command->arguments->parameters};
+    running call = {command->code, command->values};
     for (int i = 0; i < command->binding_count; i++)
         call.bindings[i] = address_of(command->bindings[i].range);
-    fy_task task = {.run = run_group, .user = &call, .parts = command->arguments->groups};
+    fy_task task = {.run = run_group, .user = &call, .parts = command->groups[0]};
     fy_workers_run(device->workers, &task);
 }
 
@@ -133,6 +135,7 @@ static ferry_status submit(void *self, const fy_ticket *ticket, const fy_command
     case FY_COPY: copy(&command->copy); break;
     case FY_ZERO: memset(address_of(command->zero), 0, (size_t)command->zero.size); break;
     case FY_DISPATCH: dispatch(device, &command->dispatch); break;
+    case FY_MARK: break;
     }
     device->completed[ticket->queue] = ticket->serial;
     return FERRY_OK;
@@ -146,7 +149,7 @@ static ferry_status wait_for(void *self, fy_queue queue, uint64_t serial, uint64
 
 const fy_backend fy_cpu_backend = {
     .name = "cpu",
-    .dialect = FY_DIALECT_C,
+    .usual_target = {FY_DIALECT_C},
     .count = count,
     .describe = describe,
     .open = open_cpu,

@@ -50,7 +50,8 @@ static int attribute(CUdevice device, CUdevice_attribute which) {
     return value;
 }
 
-static ferry_status describe(int index, fy_traits *traits) {
+static ferry_status describe(fy_choice choice, fy_traits *traits) {
+    int index = choice.index;
     CUdevice device = 0;
     size_t memory = 0;
     FY_TRY(fy_cuda_check(fy_cu.cuDeviceGet(&device, index), "finding the device"));
@@ -63,6 +64,8 @@ static ferry_status describe(int index, fy_traits *traits) {
                           .max_binding = (int64_t)memory,
                           .max_buffer = (int64_t)memory,
                           .max_groups = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                          .max_bindings = FY_MAX_BINDINGS,
+                          .target = {FY_DIALECT_CUDA},
                           .max_pitch = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_PITCH)};
     return fy_cuda_check(fy_cu.cuDeviceGetName(traits->name, sizeof traits->name, device),
                          "naming the device");
@@ -94,12 +97,12 @@ static ferry_status start(cuda *device, fy_traits *traits) {
     return leave(result, "opening the device");
 }
 
-static ferry_status open_cuda(int index, fy_workers *workers, fy_traits *traits, fy_text *identity,
-                              void **self) {
+static ferry_status open_cuda(fy_choice choice, fy_workers *workers, fy_traits *traits,
+                              fy_text *identity, void **self) {
     (void)workers;
     CUdevice ordinal = 0;
     CUcontext context = NULL;
-    FY_TRY(fy_cuda_check(fy_cu.cuDeviceGet(&ordinal, index), "finding the device"));
+    FY_TRY(fy_cuda_check(fy_cu.cuDeviceGet(&ordinal, choice.index), "finding the device"));
     int architecture = 10 * attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                        attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     FY_TRY(fy_nvrtc_describe(architecture, identity));
@@ -139,8 +142,8 @@ static ferry_status map(void *self, void *memory, void **host) {
     return FERRY_OK;
 }
 
-static ferry_status compile(void *self, const char *source, fy_text *binary) {
-    return fy_nvrtc_compile(((cuda *)self)->architecture, source, binary);
+static ferry_status compile(void *self, const fy_source *source, fy_text *binary) {
+    return fy_nvrtc_compile(((cuda *)self)->architecture, source->bytes, binary);
 }
 
 static void unload(void *self, void *handle) {
@@ -152,7 +155,9 @@ static void unload(void *self, void *handle) {
     fy_free(loaded);
 }
 
-static ferry_status load(void *self, const fy_text *binary, void **handle) {
+static ferry_status load(void *self, const fy_text *binary, const fy_interface *interface,
+                         void **handle) {
+    (void)interface;
     code *loaded = FY_NEW(code);
     if (!loaded)
         return FY_OUT_OF_MEMORY();
@@ -193,15 +198,15 @@ static CUresult copy(const fy_copy_command *command, CUstream stream) {
 }
 
 static CUresult dispatch(const fy_dispatch_command *command, CUstream stream) {
-    const fy_arguments *arguments = command->arguments;
+
     CUdeviceptr addresses[FY_MAX_BINDINGS];
-    void *parameters[FY_MAX_BINDINGS + 1] = {(void *)arguments->parameters};
+    void *parameters[FY_MAX_BINDINGS + 1] = {(void *)command->values};
     for (int i = 0; i < command->binding_count; i++) {
         addresses[i] = address_of(command->bindings[i].range);
         parameters[i + 1] = &addresses[i];
     }
-    return fy_cu.cuLaunchKernel(((code *)command->code)->function, arguments->groups, 1, 1,
-                                arguments->group_size, 1, 1, 0, stream, parameters, NULL);
+    return fy_cu.cuLaunchKernel(((code *)command->code)->function, command->groups[0], 1, 1,
+                                FY_GROUP_SIZE, 1, 1, 0, stream, parameters, NULL);
 }
 
 static CUresult issue(const fy_command *command, CUstream stream) {
@@ -261,7 +266,7 @@ static ferry_status wait_for(void *self, fy_queue which, uint64_t serial, uint64
 
 const fy_backend fy_cuda_backend = {
     .name = "cuda",
-    .dialect = FY_DIALECT_CUDA,
+    .usual_target = {FY_DIALECT_CUDA},
     .count = count,
     .describe = describe,
     .open = open_cuda,

@@ -7,8 +7,6 @@
 #define SYMBOL(name) {QUOTE(name), offsetof(fy_cuda_driver, name)},
 
 fy_cuda_driver fy_cu;
-static fy_failure load_failure;
-static unsigned load_generation;
 
 static ferry_status load(void) {
     static const fy_symbol symbols[] = {FY_CUDA_CALLS(SYMBOL)};
@@ -20,17 +18,9 @@ static ferry_status load(void) {
     return FERRY_OK;
 }
 
-static void load_once(void) {
-    load_generation = fy_fork_generation();
-    fy_failure_keep(&load_failure, load());
-}
-
 ferry_status fy_cuda_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_once);
-    if (load_failure.status == FERRY_OK && load_generation != fy_fork_generation())
-        return FY_FAIL(FERRY_ERROR_FORKED, "CUDA cannot be used in the child of a fork()");
-    return fy_failure_raise(&load_failure);
+    static fy_driver driver = {PTHREAD_MUTEX_INITIALIZER};
+    return fy_load_driver(&driver, "CUDA", load);
 }
 
 ferry_status fy_cuda_check(CUresult result, const char *doing) {

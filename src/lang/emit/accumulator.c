@@ -23,8 +23,8 @@ uint64_t fy_key_origin(const fy_ir_array *array, ferry_type word) {
     return word == FERRY_U32 ? (uint32_t)origin : origin;
 }
 
-fy_accumulator fy_accumulator_of(const fy_ir_array *array, fy_dialect dialect) {
-    (void)dialect; /* all of them have f64 and 64-bit atomics */
+fy_accumulator fy_accumulator_of(const fy_ir_array *array, fy_target target) {
+    (void)target; /* all of them have f64 and 64-bit atomics */
     fy_reduction reduction = fy_reduction_of(array);
     if (fy_is_float(array->type) && reduction == FY_REDUCE_SUM)
         return (fy_accumulator){FERRY_F64, array->type == FERRY_F64 ? 2 : 1};
@@ -92,8 +92,8 @@ static void print_value(fy_text *source, const fy_ir_array *array, fy_accumulato
                       reduction == FY_REDUCE_MIN ? '-' : '+');
 }
 
-void fy_write_finisher(const fy_ir_array *array, fy_dialect dialect, fy_text *source) {
-    fy_accumulator accumulator = fy_accumulator_of(array, dialect);
+void fy_write_finisher(const fy_ir_array *array, fy_target target, fy_text *source) {
+    fy_accumulator accumulator = fy_accumulator_of(array, target);
     print_head(source, array, accumulator);
     print_value(source, array, accumulator);
     fy_text_print(source, "    results");

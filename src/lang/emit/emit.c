@@ -66,10 +66,10 @@ static ferry_status write_source(fy_writer *writer, fy_text *source) {
     return fy_text_status(source);
 }
 
-ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect,
+ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target target,
                      fy_text *source) {
     fy_plan plan;
-    fy_make_plan(ir, variant, dialect, &plan);
+    fy_make_plan(ir, variant, target, &plan);
     fy_writer writer = {&plan, plan.dialect};
     ferry_status status = write_source(&writer, source);
     fy_text_free(&writer.prelude);
@@ -79,13 +79,12 @@ ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_dialect dial
     return status;
 }
 
-void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect,
+void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_target target,
                      const fy_call *call, fy_arguments *arguments) {
     fy_plan plan;
     fy_geometry geometry;
-    fy_make_plan(ir, variant, dialect, &plan);
+    fy_make_plan(ir, variant, target, &plan);
     fy_find_geometry(&plan, call, &geometry);
     fy_pack_parameters(&plan, call->values, &geometry, arguments);
     arguments->groups = (uint32_t)geometry.groups;
-    arguments->group_size = plan.dialect->is_gpu ? FY_GROUP_SIZE : 1;
 }

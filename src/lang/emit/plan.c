@@ -208,7 +208,7 @@ static void size_stages(fy_plan *plan, uint32_t scattered) {
         const fy_ir_array *array = &plan->ir->arrays[id];
         if (!fy_has_bit(scattered, id) || fy_reduction_of(array) == FY_REDUCE_PRODUCT)
             continue;
-        fy_accumulator accumulator = fy_accumulator_of(array, plan->language);
+        fy_accumulator accumulator = fy_accumulator_of(array, plan->target);
         int bytes = accumulator.count * (int)ferry_type_size(accumulator.word);
         int room = plan->dialect->stage_bytes / __builtin_popcount(scattered) / bytes;
         int64_t size = constant_size(array, 0, room);
@@ -243,12 +243,12 @@ static void choose_dense_strides(fy_plan *plan, int id) {
         plan->dense_strides[id][axis] = size * (int)constant_size(array, axis + 1, LARGEST_PIXEL);
 }
 
-void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect, fy_plan *plan) {
+void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_plan *plan) {
     *plan = (fy_plan){
         .ir = ir,
         .variant = variant,
-        .language = dialect,
-        .dialect = dialect == FY_DIALECT_CUDA ? &fy_dialect_cuda : &fy_dialect_c,
+        .target = target,
+        .dialect = target.dialect == FY_DIALECT_CUDA ? &fy_dialect_cuda : &fy_dialect_c,
         .index_type = variant->narrow ? FERRY_I32 : FERRY_I64,
         .rank = ir->rank > 0 ? ir->rank : 1,
         .inner = variant->inner < ir->rank ? variant->inner : 0,

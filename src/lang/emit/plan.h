@@ -8,9 +8,8 @@
 enum {
     FY_MAX_HELD = 16,
     FY_MAX_EARLY = 6,
-    FY_GROUP_SIZE = 256, /* threads in a GPU's group */
-    FY_WARP = 32,        /* neighbouring GPU threads that should touch neighbouring memory */
-    FY_HELD_ROW = 1024,  /* targets along the row that a CPU holds at once */
+    FY_WARP = 32,       /* neighbouring GPU threads that should touch neighbouring memory */
+    FY_HELD_ROW = 1024, /* targets along the row that a CPU holds at once */
 };
 
 /* An update whose target depends on some index variables and on nothing else that varies. It goes
@@ -24,7 +23,7 @@ typedef struct fy_held {
 typedef struct fy_plan {
     const fy_ir *ir;
     const fy_variant *variant;
-    fy_dialect language;
+    fy_target target;
     const fy_dialect_table *dialect;
     ferry_type index_type; /* of index variables, extents and strides */
 
@@ -56,7 +55,7 @@ typedef struct fy_plan {
     bool has_stage;
 } fy_plan;
 
-void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_dialect dialect, fy_plan *plan);
+void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_plan *plan);
 
 /* NULL if the access is not held. */
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access);

@@ -9,7 +9,7 @@ static const fy_ir_array *array_at(const fy_writer *writer, int array) {
 
 ferry_type fy_partial_type(const fy_writer *writer, int array) {
     const fy_ir_array *reduced = array_at(writer, array);
-    fy_accumulator accumulator = fy_accumulator_of(reduced, writer->plan->language);
+    fy_accumulator accumulator = fy_accumulator_of(reduced, writer->plan->target);
     if (fy_is_float(reduced->type) && reduced->reduction == FY_REDUCE_PRODUCT)
         return FERRY_F64;
     return accumulator.count == 2 ? FY_PAIR : accumulator.word;
