@@ -101,6 +101,7 @@ typedef struct fy_traits {
     int processors;
     int64_t memory;
     int64_t free_memory; /* set by `open` alone */
+    bool guesses_memory; /* the API does not tell it, so a user may ask for more */
     int64_t offset_align, copy_align;
     int64_t max_binding, max_buffer;
     int64_t max_groups, max_groups_yz; /* along x; along y or z */

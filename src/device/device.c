@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 enum { MAX_ALIGNMENT = 64 << 10, MAX_THREADS = 1024 };
+#define MAX_BUDGET (INT64_C(1) << 48)
 
 static ferry_status raise_alignment(const char *name, uint64_t asked, int64_t *alignment) {
     if (asked > MAX_ALIGNMENT || (asked & (asked - 1)) != 0)
@@ -37,7 +38,8 @@ static void divide_budget(fy_device *device, uint64_t asked, int64_t chunk) {
     const fy_traits *traits = &device->traits;
     int64_t word = fy_max(fy_buffer_capacity(device, 1), 8);
     int64_t usual = traits->free_memory - traits->free_memory / 8;
-    device->budget = asked ? lower_limit(asked, fy_max(usual, 1)) : usual;
+    int64_t most = traits->guesses_memory ? MAX_BUDGET : fy_max(usual, 1);
+    device->budget = asked ? lower_limit(asked, most) : usual;
     int64_t share = fy_min(device->budget / 16 / FY_SCRATCH_BUFFERS, traits->max_binding);
     device->scratch = fy_max(fy_round_down(fy_min(share, chunk), word), word);
     int64_t reserved = FY_SCRATCH_BUFFERS * device->scratch + fy_buffer_capacity(device, FY_WORD);
