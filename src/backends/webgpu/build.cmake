@@ -1,0 +1,12 @@
+set(webgpu_prefix ${PROJECT_SOURCE_DIR}/.deps/webgpu)
+find_path(WEBGPU_HEADERS webgpu.h HINTS ${webgpu_prefix}/include PATH_SUFFIXES webgpu)
+find_library(WEBGPU_LIBRARY NAMES libwgpu_native.so libwebgpu_dawn.so HINTS ${webgpu_prefix}/lib)
+if(WEBGPU_HEADERS)
+  add_backend(webgpu ${WEBGPU_HEADERS})
+  if(WEBGPU_LIBRARY)
+    set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/driver.c APPEND PROPERTY COMPILE_DEFINITIONS
+                 FY_WEBGPU_LIBRARY="${WEBGPU_LIBRARY}")
+  endif()
+else()
+  message(STATUS "webgpu.h is missing, so that back end is not built")
+endif()

@@ -1,0 +1,132 @@
+/* Pipelines. WebGPU has no binary form of a kernel, so the source stands for one, and all the work
+ * is in loading it. */
+#include "backends/webgpu/device.h"
+#include "base/math.h"
+
+#include <string.h>
+
+uint64_t fy_webgpu_block_size(uint32_t value_size) {
+    return (uint64_t)fy_round_up(fy_max(value_size, 1), 16);
+}
+
+ferry_status fy_webgpu_compile(void *self, const fy_source *source, fy_text *binary) {
+    (void)self;
+    fy_text_append(binary, source->bytes, source->size);
+    return fy_text_status(binary);
+}
+
+/* What WebGPU cannot check, or would not survive. */
+static ferry_status check_foreign(const fy_text *source, const fy_interface *interface) {
+    if (source->length == 0)
+        return FY_FAIL(FERRY_ERROR_SOURCE, "the WGSL is empty");
+    if (!fy_is_utf8(source->data, source->length) ||
+        !fy_is_utf8(interface->entry, strlen(interface->entry)))
+        return FY_FAIL(FERRY_ERROR_SOURCE, "WGSL and the name of its entry must be UTF-8 text");
+    bool has_group_memory = interface->group_memory > 0;
+    for (int i = 0; i < interface->count; i++)
+        has_group_memory |= interface->arguments[i].kind == FY_GROUP_MEMORY;
+    if (has_group_memory)
+        return FY_FAIL(FERRY_ERROR_SOURCE, "WGSL takes no group memory: declare a var<workgroup>");
+    uint32_t own[3];
+    fy_wgsl_group_size(source->data, interface->entry, own);
+    for (int axis = 0; axis < 3; axis++)
+        if (own[axis] != 0 && own[axis] != interface->group_size[axis])
+            return FY_FAIL(FERRY_ERROR_SOURCE,
+                           "the @workgroup_size of '%s' is %u along %c, but group_size gives %u",
+                           interface->entry, own[axis], "xyz"[axis], interface -> group_size[axis]);
+    return FERRY_OK;
+}
+
+/* Stating the size makes a shader that expects more values fail now, rather than when it runs. It
+ * is 0 where only a command tells it. */
+static WGPUBufferBindingLayout values_layout(const fy_interface *interface) {
+    int64_t end = 0;
+    for (int i = 0; i < interface->count; i++)
+        if (interface->arguments[i].kind == FY_VALUE)
+            end = fy_max(end, interface->arguments[i].offset + interface->arguments[i].size);
+    return (WGPUBufferBindingLayout){.type = WGPUBufferBindingType_Uniform,
+                                     .minBindingSize =
+                                         end ? fy_webgpu_block_size((uint32_t)end) : 0};
+}
+
+static void lay_out_bindings(const fy_webgpu *gpu, const fy_interface *interface,
+                             fy_webgpu_kernel *kernel) {
+    WGPUBindGroupLayoutEntry entries[FY_MAX_ARGUMENTS];
+    uint32_t count = 0;
+    kernel->values_binding = -1;
+    for (int i = 0; i < interface->count; i++) {
+        const fy_argument *argument = &interface->arguments[i];
+        WGPUBufferBindingLayout buffer = {.type = argument->kind == FY_INPUT
+                                                      ? WGPUBufferBindingType_ReadOnlyStorage
+                                                      : WGPUBufferBindingType_Storage};
+        if (argument->kind == FY_VALUE) {
+            if (kernel->values_binding >= 0)
+                continue;
+            kernel->values_binding = (int)count;
+            buffer = values_layout(interface);
+        }
+        entries[count] = (WGPUBindGroupLayoutEntry){
+            .binding = count, .visibility = WGPUShaderStage_Compute, .buffer = buffer};
+        count++;
+    }
+    kernel->layout = fy_wgpu.DeviceCreateBindGroupLayout(
+        gpu->device, &(WGPUBindGroupLayoutDescriptor){.entryCount = count, .entries = entries});
+}
+
+static void make_pipeline(const fy_webgpu *gpu, WGPUShaderModule module,
+                          const fy_interface *interface, fy_webgpu_kernel *kernel) {
+    const char *entry = interface->entry ? interface->entry : FY_ENTRY_POINT;
+    lay_out_bindings(gpu, interface, kernel);
+    WGPUPipelineLayout layout = fy_wgpu.DeviceCreatePipelineLayout(
+        gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
+                                                     .bindGroupLayouts = &kernel->layout});
+    kernel->pipeline = fy_wgpu.DeviceCreateComputePipeline(
+        gpu->device,
+        &(WGPUComputePipelineDescriptor){
+            .layout = layout, .compute = {.module = module, .entryPoint = {entry, strlen(entry)}}});
+    fy_wgpu.PipelineLayoutRelease(layout);
+}
+
+static ferry_status build(const fy_webgpu *gpu, const fy_text *source,
+                          const fy_interface *interface, fy_webgpu_kernel *kernel) {
+    ferry_status if_invalid = interface->entry ? FERRY_ERROR_SOURCE : FERRY_ERROR_DEVICE;
+    WGPUShaderSourceWGSL wgsl = {.chain = {.sType = WGPUSType_ShaderSourceWGSL},
+                                 .code = {source->data, source->length}};
+    fy_webgpu_push_scopes(gpu->device);
+    WGPUShaderModule module = fy_wgpu.DeviceCreateShaderModule(
+        gpu->device, &(WGPUShaderModuleDescriptor){.nextInChain = &wgsl.chain});
+    ferry_status status = fy_webgpu_check(gpu, if_invalid, "compiling WGSL");
+    if (status == FERRY_OK) {
+        fy_webgpu_push_scopes(gpu->device);
+        make_pipeline(gpu, module, interface, kernel);
+        status = fy_webgpu_check(gpu, if_invalid, "matching WGSL to its parameters");
+    }
+    fy_wgpu.ShaderModuleRelease(module);
+    return status;
+}
+
+ferry_status fy_webgpu_load_kernel(void *self, const fy_text *binary, const fy_interface *interface,
+                                   void **code) {
+    FY_TRY(fy_webgpu_health(self));
+    if (interface->entry)
+        FY_TRY(check_foreign(binary, interface));
+    fy_webgpu_kernel *kernel = FY_NEW(fy_webgpu_kernel);
+    if (!kernel)
+        return FY_OUT_OF_MEMORY();
+    ferry_status status = build(self, binary, interface, kernel);
+    if (status == FERRY_OK)
+        *code = kernel;
+    else
+        fy_webgpu_unload_kernel(self, kernel);
+    return status;
+}
+
+void fy_webgpu_unload_kernel(void *self, void *code) {
+    (void)self;
+    fy_webgpu_kernel *kernel = code;
+    if (kernel->pipeline)
+        fy_wgpu.ComputePipelineRelease(kernel->pipeline);
+    if (kernel->layout)
+        fy_wgpu.BindGroupLayoutRelease(kernel->layout);
+    fy_free(kernel);
+}

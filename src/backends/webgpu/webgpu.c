@@ -1,0 +1,161 @@
+/* WebGPU, through the standard webgpu.h alone: opening a device, and noticing that it has failed.
+ */
+#include "backends/backends.h"
+#include "backends/webgpu/device.h"
+
+void fy_webgpu_fail(fy_webgpu *gpu, WGPUStringView message) {
+    if (!atomic_exchange(&gpu->has_failed, true))
+        fy_webgpu_answer(&gpu->failure, true, NULL, message);
+}
+
+ferry_status fy_webgpu_health(const fy_webgpu *gpu) {
+    if (!gpu->has_failed)
+        return FERRY_OK;
+    return FY_FAIL(FERRY_ERROR_DEVICE, "WebGPU reports: %s",
+                   gpu->failure.has_arrived ? gpu->failure.message : "a failure");
+}
+
+ferry_status fy_webgpu_check(const fy_webgpu *gpu, ferry_status if_invalid, const char *doing) {
+    ferry_status status = fy_webgpu_pop_scopes(gpu->instance, gpu->device, if_invalid);
+    FY_TRY(fy_webgpu_health(gpu));
+    if (status != FERRY_OK)
+        return FY_FAIL(status, "WebGPU failed while %s: %s", doing, ferry_message());
+    return FERRY_OK;
+}
+
+static void on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
+                     void *self, void *unused) {
+    (void)device, (void)type, (void)unused;
+    fy_webgpu_fail(self, message);
+}
+
+static void on_loss(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUStringView message,
+                    void *self, void *unused) {
+    (void)device, (void)reason, (void)unused;
+    fy_webgpu *gpu = self;
+    fy_webgpu_fail(gpu, message);
+    gpu->is_lost = true;
+}
+
+static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message,
+                      void *reply, void *unused) {
+    (void)unused;
+    fy_webgpu_answer(reply, status != WGPURequestDeviceStatus_Success, device, message);
+}
+
+/* It has all of the adapter's limits, and half precision for foreign kernels where there is any. */
+static ferry_status make_device(fy_webgpu *gpu, int index) {
+    static const WGPUFeatureName half = WGPUFeatureName_ShaderF16;
+    FY_TRY(fy_webgpu_new_adapter(index, &gpu->instance, &gpu->adapter));
+    WGPULimits limits = {0};
+    fy_wgpu.AdapterGetLimits(gpu->adapter, &limits);
+    WGPUDeviceDescriptor descriptor = {
+        .requiredFeatureCount = fy_wgpu.AdapterHasFeature(gpu->adapter, half) ? 1 : 0,
+        .requiredFeatures = &half,
+        .requiredLimits = &limits,
+        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                   .callback = on_loss,
+                                   .userdata1 = gpu},
+        .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = gpu}};
+    fy_webgpu_reply reply = {0};
+    fy_wgpu.AdapterRequestDevice(
+        gpu->adapter, &descriptor,
+        (WGPURequestDeviceCallbackInfo){
+            .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_device, .userdata1 = &reply});
+    fy_webgpu_await(gpu->instance, &reply);
+    if (reply.is_error)
+        return FY_FAIL(FERRY_ERROR_DEVICE, "WebGPU failed while opening the device: %s",
+                       reply.message);
+    gpu->device = reply.handle;
+    gpu->queue = fy_wgpu.DeviceGetQueue(gpu->device);
+    return FERRY_OK;
+}
+
+static void borrow_device(fy_webgpu *gpu, const ferry_native_device *native) {
+    gpu->instance = native->instance;
+    gpu->adapter = native->adapter;
+    gpu->device = native->context;
+    gpu->queue = native->queue;
+    gpu->is_borrowed = true;
+}
+
+static ferry_status open_webgpu(fy_choice choice, fy_workers *workers, fy_traits *traits,
+                                fy_text *identity, void **self) {
+    (void)workers;
+    fy_webgpu *gpu = *self = FY_NEW(fy_webgpu);
+    if (!gpu)
+        return FY_OUT_OF_MEMORY();
+    if (choice.native)
+        borrow_device(gpu, choice.native);
+    else
+        FY_TRY(make_device(gpu, choice.index));
+    traits->free_memory = traits->memory;
+    fy_text_print(identity, "webgpu\n");
+    for (int i = 0; i < 2; i++)
+        FY_TRY(fy_webgpu_new_buffer(gpu, WGPUBufferUsage_Storage,
+                                    (int64_t)FY_MAX_ARGUMENTS * FY_WEBGPU_ALIGNMENT,
+                                    &gpu->placeholders[i]));
+    return fy_webgpu_new_buffer(gpu, WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst,
+                                FY_MAX_PARAMETER_BYTES, &gpu->values);
+}
+
+static void release_device(const fy_webgpu *gpu) {
+    if (gpu->queue)
+        fy_wgpu.QueueRelease(gpu->queue);
+    if (gpu->device)
+        fy_wgpu.DeviceRelease(gpu->device);
+    if (gpu->adapter)
+        fy_wgpu.AdapterRelease(gpu->adapter);
+}
+
+static void close_webgpu(void *self) {
+    fy_webgpu *gpu = self;
+    uint64_t completed = 0;
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        if (gpu->submitted[queue] > 0)
+            fy_webgpu_wait(gpu, queue, gpu->submitted[queue], &completed);
+    fy_webgpu_destroy_buffer(gpu->values);
+    fy_webgpu_destroy_buffer(gpu->placeholders[0]);
+    fy_webgpu_destroy_buffer(gpu->placeholders[1]);
+    /* wgpu-native would wait for a lost device as it released it, and abort. */
+    if (gpu->is_lost && gpu->device)
+        return;
+    if (!gpu->is_borrowed)
+        release_device(gpu);
+    fy_free(gpu);
+}
+
+static void native_device(void *self, ferry_native_device *device) {
+    const fy_webgpu *gpu = self;
+    *device = (ferry_native_device){.instance = gpu->instance,
+                                    .adapter = gpu->adapter,
+                                    .context = gpu->device,
+                                    .queue = gpu->queue};
+}
+
+static void *native_handle(void *self, void *memory) {
+    (void)self;
+    return memory;
+}
+
+const fy_backend fy_webgpu_backend = {
+    .name = "webgpu",
+    .usual_target = FY_WGSL_TARGET,
+    .count = fy_webgpu_count,
+    .describe = fy_webgpu_describe,
+    .open = open_webgpu,
+    .close = close_webgpu,
+    .allocate = fy_webgpu_allocate,
+    .free = fy_webgpu_free,
+    .map = fy_webgpu_map,
+    .unmap = fy_webgpu_unmap,
+    .compile = fy_webgpu_compile,
+    .load = fy_webgpu_load_kernel,
+    .unload = fy_webgpu_unload_kernel,
+    .submit = fy_webgpu_submit,
+    .wait = fy_webgpu_wait,
+    .native_device = native_device,
+    .native_handle = native_handle,
+    .adopt = fy_webgpu_adopt,
+    .disown = fy_webgpu_disown,
+};

@@ -1,0 +1,101 @@
+/* The little that Ferry reads of a foreign shader's text. WebGPU has no reflection. */
+#include "backends/webgpu/device.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The bytes of the character at the start, or 0 if it is not well formed. */
+static size_t character_length(const unsigned char *bytes, size_t available) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8 || length > available)
+        return 0;
+    uint32_t code = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code < 0xe000;
+    return code < least[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+bool fy_is_utf8(const char *text, size_t length) {
+    for (size_t at = 0, step = 0; at < length; at += step)
+        if (!(step = character_length((const unsigned char *)text + at, length - at)))
+            return false;
+    return true;
+}
+
+/* A run of letters and digits, or one other character. It is empty at the end of the text. */
+typedef struct token {
+    const char *start;
+    size_t length;
+} token;
+
+/* Block comments nest. */
+static const char *skip_blanks(const char *text) {
+    for (int depth = 0; *text;) {
+        if (strncmp(text, "/*", 2) == 0 || (depth > 0 && strncmp(text, "*/", 2) == 0)) {
+            depth += *text == '/' ? 1 : -1;
+            text += 2;
+        } else if (depth > 0 || isspace((unsigned char)*text)) {
+            text++;
+        } else if (strncmp(text, "//", 2) == 0) {
+            text += strcspn(text, "\n\v\f\r");
+        } else {
+            break;
+        }
+    }
+    return text;
+}
+
+static bool is_in_word(unsigned char byte) {
+    return isalnum(byte) || byte == '_' || byte >= 0x80;
+}
+
+static token after(token last) {
+    token next = {skip_blanks(last.start + last.length)};
+    while (is_in_word((unsigned char)next.start[next.length]))
+        next.length++;
+    next.length += next.length == 0 && *next.start;
+    return next;
+}
+
+static bool is(token word, const char *text) {
+    return word.length == strlen(text) && memcmp(word.start, text, word.length) == 0;
+}
+
+/* Reads from the opening parenthesis, and stops at the first argument that is not a literal. */
+static void read_arguments(token next, uint32_t size[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        if (!is(next, ")"))
+            next = after(next);
+        if (is(next, ")")) {
+            size[axis] = 1;
+            continue;
+        }
+        token number = next;
+        next = after(number);
+        if (!isdigit((unsigned char)*number.start) || !(is(next, ",") || is(next, ")")))
+            return;
+        size[axis] = (uint32_t)strtoul(number.start, NULL, 0);
+    }
+}
+
+void fy_wgsl_group_size(const char *source, const char *entry, uint32_t size[3]) {
+    token arguments = {0};
+    memset(size, 0, 3 * sizeof *size);
+    for (token next = after((token){source}); next.length > 0; next = after(next)) {
+        if (is(next, "@") && is(after(next), "workgroup_size"))
+            arguments = after(after(next));
+        if (!is(next, "fn"))
+            continue;
+        if (arguments.start && is(after(next), entry))
+            read_arguments(arguments, size);
+        arguments.start = NULL;
+    }
+}
