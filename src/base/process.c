@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +102,22 @@ ferry_status fy_load_library(const char *const *names, const fy_symbol *symbols,
         memcpy((char *)table + symbols[i].offset, &address, sizeof address);
     }
     return FERRY_OK;
+}
+
+static void drop_message(const char *format, va_list arguments) {
+    (void)format, (void)arguments;
+}
+
+void fy_silence_display_probes(void) {
+    const char *sockets = getenv("XDG_RUNTIME_DIR");
+    if (sockets && sockets[0] == '/')
+        return;
+    void *wayland = dlopen("libwayland-client.so.0", RTLD_NOW | RTLD_LOCAL);
+    void *address = wayland ? dlsym(wayland, "wl_log_set_handler_client") : NULL;
+    void (*set_handler)(void (*)(const char *, va_list)) = NULL;
+    memcpy(&set_handler, &address, sizeof address);
+    if (set_handler)
+        set_handler(drop_message);
 }
 
 ferry_status fy_load_driver(fy_driver *driver, const char *name, ferry_status (*load)(void)) {

@@ -29,6 +29,10 @@ typedef struct fy_symbol {
 ferry_status fy_load_library(const char *const *names, const fy_symbol *symbols, int count,
                              void *table);
 
+/* Call it before starting Vulkan or EGL. Mesa probes for a Wayland display even where there can be
+ * none, and Wayland's library would then complain on the standard error stream. */
+void fy_silence_display_probes(void);
+
 typedef struct fy_driver {
     pthread_mutex_t lock;
     bool was_tried;

@@ -103,6 +103,7 @@ static void survey_api(WGPUBackendType api, bool takes_software) {
 
 static ferry_status survey(void) {
     FY_TRY(fy_webgpu_load());
+    fy_silence_display_probes();
     if (!(shared_instance = fy_wgpu.CreateInstance(NULL)))
         return FY_FAIL(FERRY_ERROR_NO_DEVICE, "the WebGPU library fails to start");
     survey_api(WGPUBackendType_Vulkan, true);
