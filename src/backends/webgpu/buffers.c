@@ -13,7 +13,7 @@ ferry_status fy_webgpu_new_buffer(fy_webgpu *gpu, WGPUBufferUsage usage, int64_t
     fy_webgpu_push_scopes(gpu->device);
     WGPUBuffer made = fy_wgpu.DeviceCreateBuffer(
         gpu->device, &(WGPUBufferDescriptor){.usage = usage, .size = (uint64_t)size});
-    /* Only the size can be wrong, and wgpu-native may call a lack of memory a validation error. */
+    /* Only the size can be wrong, and wgpu-native calls a lack of memory a validation error. */
     ferry_status status = fy_webgpu_check(gpu, FERRY_ERROR_MEMORY, "allocating memory");
     if (status == FERRY_OK)
         *buffer = made;
@@ -132,14 +132,28 @@ static ferry_status check_usage(WGPUBufferUsage usage) {
                    missing & WGPUBufferUsage_CopyDst ? " WGPUBufferUsage_CopyDst" : "");
 }
 
-/* Records a command and discards it, which finds a buffer that is invalid or another device's. */
-static ferry_status try_out(fy_webgpu *gpu, WGPUBuffer buffer) {
+/* Binding finds a buffer that is invalid, destroyed or another device's. A command would keep some
+ * of those errors for its submission, where wgpu-native aborts. */
+static ferry_status try_binding(const fy_webgpu *gpu, WGPUBuffer buffer) {
+    static const WGPUBindGroupLayoutEntry slot = {
+        .buffer = {.type = WGPUBufferBindingType_Storage}};
+    WGPUBindGroupEntry entry = {.buffer = buffer, .size = 4};
     fy_webgpu_push_scopes(gpu->device);
-    WGPUCommandEncoder encoder = fy_wgpu.DeviceCreateCommandEncoder(gpu->device, NULL);
-    fy_wgpu.CommandEncoderCopyBufferToBuffer(encoder, buffer, 0, gpu->values, 0, 4);
-    fy_wgpu.CommandBufferRelease(fy_wgpu.CommandEncoderFinish(encoder, NULL));
-    fy_wgpu.CommandEncoderRelease(encoder);
+    WGPUBindGroupLayout layout = fy_wgpu.DeviceCreateBindGroupLayout(
+        gpu->device, &(WGPUBindGroupLayoutDescriptor){.entryCount = 1, .entries = &slot});
+    fy_wgpu.BindGroupRelease(fy_wgpu.DeviceCreateBindGroup(
+        gpu->device,
+        &(WGPUBindGroupDescriptor){.layout = layout, .entryCount = 1, .entries = &entry}));
+    fy_wgpu.BindGroupLayoutRelease(layout);
     return fy_webgpu_check(gpu, FERRY_ERROR_ARGUMENT, "trying the WGPUBuffer");
+}
+
+/* wgpu-native aborts if a command uses a buffer that is still mapped from its creation, and also if
+ * it is asked whether one is. It calls unmapping any other buffer an error, which is dropped. */
+static void ensure_unmapped(const fy_webgpu *gpu, WGPUBuffer buffer) {
+    fy_webgpu_push_scopes(gpu->device);
+    fy_wgpu.BufferUnmap(buffer);
+    fy_webgpu_pop_scopes(gpu->instance, gpu->device, FERRY_OK);
 }
 
 ferry_status fy_webgpu_adopt(void *self, const ferry_native_buffer *buffer, void **memory,
@@ -150,7 +164,8 @@ ferry_status fy_webgpu_adopt(void *self, const ferry_native_buffer *buffer, void
         return FY_FAIL(FERRY_ERROR_ARGUMENT,
                        "the WGPUBuffer's size must be a positive multiple of 4, not %" PRIu64,
                        bytes);
-    FY_TRY(try_out(self, buffer->handle));
+    FY_TRY(try_binding(self, buffer->handle));
+    ensure_unmapped(self, buffer->handle);
     fy_wgpu.BufferAddRef(buffer->handle);
     *memory = buffer->handle;
     *size = (int64_t)bytes;
