@@ -1,0 +1,7 @@
+find_path(OPENCL_HEADERS CL/cl.h HINTS /usr/include ENV CUDA_HOME /usr/local/cuda
+          PATH_SUFFIXES include)
+if(OPENCL_HEADERS)
+  add_backend(opencl ${OPENCL_HEADERS})
+else()
+  message(STATUS "OpenCL's headers are missing, so that back end is not built")
+endif()

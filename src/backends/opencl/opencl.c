@@ -1,0 +1,98 @@
+/* OpenCL 1.2 and later: an in-order queue for each of Ferry's, or one for all three where a driver
+ * is not known to let them share a buffer. */
+#include "backends/opencl/opencl.h"
+#include "backends/backends.h"
+
+static ferry_status count(int *devices) {
+    FY_TRY(fy_opencl_load());
+    *devices = fy_cl.device_count;
+    return FERRY_OK;
+}
+
+static void close_opencl(void *self) {
+    fy_opencl *device = self;
+    for (int i = 0; i < FY_QUEUE_COUNT; i++)
+        fy_opencl_close_queue(&device->queues[i]);
+    if (device->chores)
+        fy_cl.clReleaseCommandQueue(device->chores);
+    if (device->context)
+        fy_cl.clReleaseContext(device->context);
+    fy_free(device);
+}
+
+static ferry_status take_context(fy_opencl *device, cl_context given) {
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                          (cl_context_properties)device->facts.platform, 0};
+    cl_int result = given ? fy_cl.clRetainContext(given) : CL_SUCCESS;
+    device->context =
+        given ? given
+              : fy_cl.clCreateContext(properties, 1, &device->facts.id, NULL, NULL, &result);
+    return fy_opencl_check(result, "making a context");
+}
+
+/* Makes a new one if none is given. */
+static ferry_status take_queue(fy_opencl *device, cl_command_queue given, cl_command_queue *queue) {
+    cl_int result = given ? fy_cl.clRetainCommandQueue(given) : CL_SUCCESS;
+    *queue =
+        given ? given : fy_cl.clCreateCommandQueue(device->context, device->facts.id, 0, &result);
+    return fy_opencl_check(result, "making a queue");
+}
+
+static ferry_status open_opencl(fy_choice choice, fy_workers *workers, fy_traits *traits,
+                                fy_text *identity, void **self) {
+    (void)workers;
+    fy_opencl *device = *self = FY_NEW(fy_opencl);
+    if (!device)
+        return FY_OUT_OF_MEMORY();
+    FY_TRY(fy_opencl_learn(choice, &device->facts));
+    fy_opencl_identify(&device->facts, identity);
+    /* OpenCL cannot say how much is free. Memory that is the host's has other users. */
+    traits->free_memory = device->facts.shares_memory ? traits->memory / 2 : traits->memory;
+    fy_opencl_queue *queues = device->queues;
+    FY_TRY(take_context(device, choice.native ? choice.native->context : NULL));
+    FY_TRY(take_queue(device, choice.native ? choice.native->queue : NULL,
+                      &queues[FY_COMPUTE].handle));
+    cl_command_queue shared =
+        device->facts.overlaps_within_buffer ? NULL : queues[FY_COMPUTE].handle;
+    FY_TRY(take_queue(device, shared, &queues[FY_UPLOADS].handle));
+    FY_TRY(take_queue(device, shared, &queues[FY_DOWNLOADS].handle));
+    return take_queue(device, NULL, &device->chores);
+}
+
+static ferry_status map(void *self, void *memory, void **host) {
+    (void)self;
+    *host = ((fy_opencl_staging *)memory)->host;
+    return FERRY_OK;
+}
+
+static void native_device(void *self, ferry_native_device *native) {
+    const fy_opencl *device = self;
+    *native = (ferry_native_device){.context = device->context,
+                                    .queue = device->queues[FY_COMPUTE].handle};
+}
+
+static void *native_handle(void *self, void *memory) {
+    (void)self;
+    return memory;
+}
+
+const fy_backend fy_opencl_backend = {
+    .name = "opencl",
+    .usual_target = {FY_DIALECT_OPENCL},
+    .count = count,
+    .describe = fy_opencl_describe,
+    .open = open_opencl,
+    .close = close_opencl,
+    .allocate = fy_opencl_allocate,
+    .free = fy_opencl_free,
+    .map = map,
+    .compile = fy_opencl_compile,
+    .load = fy_opencl_load_code,
+    .unload = fy_opencl_unload,
+    .submit = fy_opencl_submit,
+    .wait = fy_opencl_wait,
+    .native_device = native_device,
+    .native_handle = native_handle,
+    .adopt = fy_opencl_adopt,
+    .disown = fy_opencl_disown,
+};
