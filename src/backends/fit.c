@@ -6,6 +6,12 @@ const char *fy_entry_name(const fy_interface *interface) {
     return interface->entry ? interface->entry : FY_ENTRY_POINT;
 }
 
+ferry_status fy_blame_code(bool is_foreign, ferry_status status) {
+    if (status == FERRY_OK || status == FERRY_ERROR_MEMORY)
+        return status;
+    return is_foreign ? FERRY_ERROR_SOURCE : FERRY_ERROR_DEVICE;
+}
+
 size_t fy_argument_size(const fy_argument *argument) {
     return argument->kind == FY_VALUE ? argument->size : sizeof(uint64_t);
 }

@@ -7,6 +7,9 @@
 
 const char *fy_entry_name(const fy_interface *interface);
 
+/* Code that a driver rejects is the user's fault if it is foreign, and else the device's. */
+ferry_status fy_blame_code(bool is_foreign, ferry_status status);
+
 /* The bytes that a call passes for an argument, a pointer taking 8. It is 0 if only a command can
  * tell. */
 size_t fy_argument_size(const fy_argument *argument);

@@ -1,4 +1,4 @@
-/* The CUDA driver and NVRTC, loaded at run time. */
+/* The CUDA driver, loaded at run time. */
 #ifndef FY_BACKENDS_CUDA_DRIVER_H
 #define FY_BACKENDS_CUDA_DRIVER_H
 
@@ -19,6 +19,9 @@
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxPopCurrent)                                                                             \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuPointerGetAttributes)                                                                      \
+    X(cuMemGetAddressRange)                                                                        \
     X(cuMemGetInfo)                                                                                \
     X(cuMemAlloc)                                                                                  \
     X(cuMemFree)                                                                                   \
@@ -30,6 +33,7 @@
     X(cuMemsetD32Async)                                                                            \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy)                                                                             \
+    X(cuStreamGetCtx)                                                                              \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamWaitEvent)                                                                           \
     X(cuEventCreate)                                                                               \
@@ -37,15 +41,19 @@
     X(cuEventRecord)                                                                               \
     X(cuEventQuery)                                                                                \
     X(cuEventSynchronize)                                                                          \
-    X(cuModuleLoadData)                                                                            \
+    X(cuModuleLoadDataEx)                                                                          \
     X(cuModuleUnload)                                                                              \
     X(cuModuleGetFunction)                                                                         \
+    X(cuFuncGetAttribute)                                                                          \
+    X(cuFuncSetAttribute)                                                                          \
     X(cuLaunchKernel)
 
 typedef struct fy_cuda_driver {
 #define FY_CUDA_POINTER(name) __typeof__(name) *(name);
     FY_CUDA_CALLS(FY_CUDA_POINTER)
 #undef FY_CUDA_POINTER
+    /* cuFuncGetParamInfo(), or NULL before CUDA 12.4 */
+    CUresult (*parameter_info)(CUfunction function, size_t index, size_t *offset, size_t *size);
 } fy_cuda_driver;
 
 /* Filled by the first successful fy_cuda_load(), and constant from then on. */
@@ -56,9 +64,5 @@ ferry_status fy_cuda_load(void);
 
 /* FERRY_OK, or the driver's own words for what went wrong while `doing` something. */
 ferry_status fy_cuda_check(CUresult result, const char *doing);
-
-/* Loads NVRTC, once, and appends its version and options. `architecture` is 90 for sm_90. */
-ferry_status fy_nvrtc_describe(int architecture, fy_text *identity);
-ferry_status fy_nvrtc_compile(int architecture, const char *source, fy_text *binary);
 
 #endif

@@ -1,26 +1,9 @@
-/* Building programs. What `compile` gives is a letter for its form, the build options and a NUL,
- * and then a program binary, or source that `load` is left to build. */
+/* Building programs. */
 #include "backends/opencl/opencl.h"
+#include "backends/recipe.h"
 #include "base/math.h"
 
 #include <string.h>
-
-enum { SOURCE = 's', BINARY = 'b' };
-
-typedef struct recipe {
-    char form;
-    const char *options;
-    const char *bytes;
-    size_t size;
-    bool is_foreign;
-} recipe;
-
-/* For a failure that is the fault of the code, and so the user's only if the code is. */
-static ferry_status blame(bool is_foreign, ferry_status status) {
-    if (status == FERRY_OK || status == FERRY_ERROR_MEMORY)
-        return status;
-    return is_foreign ? FERRY_ERROR_SOURCE : FERRY_ERROR_DEVICE;
-}
 
 static void add_log(const fy_opencl *device, cl_program program) {
     cl_device_id id = device->facts.id;
@@ -33,29 +16,32 @@ static void add_log(const fy_opencl *device, cl_program program) {
 }
 
 /* The caller releases `*program` if it is set, even after a failure. */
-static ferry_status build(const fy_opencl *device, recipe from, cl_program *program) {
+static ferry_status build(const fy_opencl *device, fy_source source, bool is_foreign,
+                          cl_program *program) {
     cl_int result = CL_SUCCESS;
-    const unsigned char *binary = (const unsigned char *)from.bytes;
-    if (from.form == SOURCE)
-        *program =
-            fy_cl.clCreateProgramWithSource(device->context, 1, &from.bytes, &from.size, &result);
+    const cl_device_id *id = &device->facts.id;
+    const unsigned char *binary = (const unsigned char *)source.bytes;
+    bool is_binary = source.language == FERRY_OPENCL_BINARY;
+    if (is_binary)
+        *program = fy_cl.clCreateProgramWithBinary(device->context, 1, id, &source.size, &binary,
+                                                   NULL, &result);
     else
-        *program = fy_cl.clCreateProgramWithBinary(device->context, 1, &device->facts.id,
-                                                   &from.size, &binary, NULL, &result);
+        *program = fy_cl.clCreateProgramWithSource(device->context, 1, &source.bytes, &source.size,
+                                                   &result);
     if (result == CL_SUCCESS)
-        result = fy_cl.clBuildProgram(*program, 1, &device->facts.id, from.options, NULL, NULL);
-    ferry_status status = fy_opencl_check(result, from.form == BINARY ? "loading a program binary"
-                                                  : from.is_foreign   ? "compiling a kernel"
-                                                                      : "compiling generated code");
+        result = fy_cl.clBuildProgram(*program, 1, id, source.options, NULL, NULL);
+    ferry_status status = fy_opencl_check(result, is_binary    ? "loading a program binary"
+                                                  : is_foreign ? "compiling a kernel"
+                                                               : "compiling generated code");
     if (status != FERRY_OK && *program)
         add_log(device, *program);
-    return blame(from.is_foreign, status);
+    return fy_blame_code(is_foreign, status);
 }
 
 /* A program has a place for each device of its context, and only ours was built. */
-static ferry_status append_binary(cl_program program, fy_text *text) {
+static ferry_status write_binary(cl_program program, const char *options, fy_text *recipe) {
     size_t sizes[FY_COUNT_OF(fy_cl.devices)] = {0}, used = 0;
-    unsigned char *binaries[FY_COUNT_OF(sizes)] = {0};
+    char *binaries[FY_COUNT_OF(sizes)] = {0};
     FY_TRY(fy_opencl_check(
         fy_cl.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &used),
         "sizing a program binary"));
@@ -66,48 +52,40 @@ static ferry_status append_binary(cl_program program, fy_text *text) {
         return FY_OUT_OF_MEMORY();
     cl_int result = fy_cl.clGetProgramInfo(program, CL_PROGRAM_BINARIES,
                                            used / sizeof *sizes * sizeof *binaries, binaries, NULL);
-    fy_text_append(text, binaries[ours], sizes[ours]);
+    fy_write_recipe(&(fy_source){FERRY_OPENCL_BINARY, binaries[ours], sizes[ours], options},
+                    recipe);
     fy_free(binaries[ours]);
     return fy_opencl_check(result, "reading a program binary");
 }
 
-static void begin(fy_text *binary, char form, const char *options) {
-    fy_text_print(binary, "%c%s%c", form, options ? options : "", '\0');
-}
-
-static ferry_status compile_own(const fy_opencl *device, const fy_source *source, fy_text *binary) {
-    const char *options = device->facts.rounds_correctly
-                              ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                              : "-cl-std=CL1.2 -w";
+/* PoCL has a cache of its own, and asking it for a binary makes it generate the code twice: for
+ * groups of any size, and later for ours. */
+static ferry_status compile_own(const fy_opencl *device, fy_source source, fy_text *recipe) {
+    source.options = device->facts.rounds_correctly
+                         ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+                         : "-cl-std=CL1.2 -w";
     if (device->facts.is_pocl) {
-        begin(binary, SOURCE, options);
-        fy_text_append(binary, source->bytes, source->size);
+        fy_write_recipe(&source, recipe);
         return FERRY_OK;
     }
     cl_program program = NULL;
-    ferry_status status =
-        build(device, (recipe){SOURCE, options, source->bytes, source->size}, &program);
-    begin(binary, BINARY, options);
+    ferry_status status = build(device, source, false, &program);
     if (status == FERRY_OK)
-        status = append_binary(program, binary);
+        status = write_binary(program, source.options, recipe);
     if (program)
         fy_cl.clReleaseProgram(program);
     return status;
 }
 
-/* Foreign source stays source: it may include files that change, and a binary forgets what the
- * kernel's parameters are. */
 ferry_status fy_opencl_compile(void *self, const fy_source *source, fy_text *binary) {
     const fy_opencl *device = self;
-    bool is_binary = source->language == FERRY_OPENCL_BINARY;
-    if (!is_binary && !device->facts.has_compiler)
+    if (source->language != FERRY_OPENCL_BINARY && !device->facts.has_compiler)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED,
                        "this OpenCL device has no compiler, so it runs only program binaries, on "
                        "arrays that need no rearranging");
     if (!source->language)
-        return compile_own(device, source, binary);
-    begin(binary, is_binary ? BINARY : SOURCE, source->options);
-    fy_text_append(binary, source->bytes, source->size);
+        return compile_own(device, *source, binary);
+    fy_write_recipe(source, binary);
     return FERRY_OK;
 }
 
@@ -123,19 +101,16 @@ static void add_register_limit(const fy_interface *interface, fy_text *options) 
 
 static ferry_status build_for(const fy_opencl *device, const fy_text *binary,
                               const fy_interface *interface, cl_program *program) {
-    size_t head = strlen(binary->data) + 1;
-    recipe from = {binary->data[0], NULL, binary->data + head, binary->length - head,
-                   interface->entry != NULL};
+    fy_source source = fy_read_recipe(binary);
     fy_text options = {0};
-    fy_text_print(&options, "%s%s",
-                  from.is_foreign && from.form == SOURCE ? "-cl-kernel-arg-info " : "",
-                  binary->data + 1);
+    fy_text_print(&options, "%s%s", source.language == FERRY_OPENCL_C ? "-cl-kernel-arg-info " : "",
+                  source.options);
     if (device->facts.is_nvidia && options.data)
         add_register_limit(interface, &options);
-    from.options = options.data;
+    source.options = options.data;
     ferry_status status = fy_text_status(&options);
     if (status == FERRY_OK)
-        status = build(device, from, program);
+        status = build(device, source, interface->entry != NULL, program);
     fy_text_free(&options);
     return status;
 }
@@ -147,7 +122,7 @@ static ferry_status make_kernel(const fy_opencl *device, const fy_interface *int
     if (result == CL_INVALID_KERNEL_NAME)
         return FY_FAIL(FERRY_ERROR_SOURCE, "the program has no kernel '%s'",
                        fy_entry_name(interface));
-    FY_TRY(blame(interface->entry, fy_opencl_check(result, "making a kernel")));
+    FY_TRY(fy_blame_code(interface->entry != NULL, fy_opencl_check(result, "making a kernel")));
     ferry_status status = fy_opencl_fit(&device->facts, code->kernel, interface);
     return status == FERRY_ERROR_SOURCE && !interface->entry ? FERRY_ERROR_UNSUPPORTED : status;
 }

@@ -1,0 +1,59 @@
+/* What the files of the CUDA back end share. A call that has the name of a slot of fy_backend has
+ * its contract. */
+#ifndef FY_BACKENDS_CUDA_DEVICE_H
+#define FY_BACKENDS_CUDA_DEVICE_H
+
+#include "backends/cuda/driver.h"
+#include "backends/fit.h"
+
+enum { FY_CUDA_EVENTS = 1024 };
+
+typedef struct fy_cuda_queue {
+    CUstream stream;
+    bool is_borrowed; /* from the application, in which case NULL is a stream too */
+    uint64_t submitted, completed;
+    CUevent events[FY_CUDA_EVENTS]; /* by serial, going round; made when first needed */
+} fy_cuda_queue;
+
+typedef struct fy_cuda {
+    CUcontext context;
+    CUdevice ordinal;
+    int architecture;
+    fy_group_limits group;
+    fy_cuda_queue queues[FY_QUEUE_COUNT];
+} fy_cuda;
+
+typedef struct fy_cuda_code {
+    CUmodule module;
+    CUfunction function;
+    fy_interface interface; /* without its entry */
+} fy_cuda_code;
+
+/* Every use of the context stands between these two. */
+static inline void fy_cuda_enter(const fy_cuda *device) {
+    fy_cu.cuCtxPushCurrent(device->context);
+}
+
+static inline ferry_status fy_cuda_leave(CUresult result, const char *doing) {
+    CUcontext context = NULL;
+    fy_cu.cuCtxPopCurrent(&context);
+    return fy_cuda_check(result, doing);
+}
+
+/* memory.c */
+ferry_status fy_cuda_allocate(void *self, fy_memory_kind kind, int64_t size, void **memory);
+void fy_cuda_free(void *self, fy_memory_kind kind, void *memory);
+ferry_status fy_cuda_adopt(void *self, const ferry_native_buffer *buffer, void **memory,
+                           int64_t *size, int64_t *skipped);
+
+/* module.c */
+ferry_status fy_cuda_compile(void *self, const fy_source *source, fy_text *binary);
+ferry_status fy_cuda_load_code(void *self, const fy_text *binary, const fy_interface *interface,
+                               void **code);
+void fy_cuda_unload(void *self, void *code);
+
+/* commands.c */
+ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_command *command);
+ferry_status fy_cuda_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed);
+
+#endif

@@ -1,0 +1,131 @@
+/* Loading kernels. Ferry's own are compiled to a cubin, and foreign ones kept as recipes. */
+#include "backends/cuda/compiler.h"
+#include "backends/cuda/device.h"
+#include "backends/recipe.h"
+#include "base/math.h"
+
+ferry_status fy_cuda_compile(void *self, const fy_source *source, fy_text *binary) {
+    if (!source->language)
+        return fy_nvrtc_compile(((fy_cuda *)self)->architecture, source, NULL, binary, NULL);
+    fy_write_recipe(source, binary);
+    return FERRY_OK;
+}
+
+/* The image is a cubin, or PTX for the driver to compile. */
+static ferry_status load_image(const char *image, const char *symbol, bool is_foreign,
+                               fy_cuda_code *code) {
+    char log[FY_MESSAGE_SIZE] = "";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)(uintptr_t)(sizeof log - 1)};
+    CUmodule module = NULL;
+    ferry_status status = fy_cuda_check(
+        fy_cu.cuModuleLoadDataEx(&module, image, FY_COUNT_OF(options), options, values),
+        "loading a kernel");
+    if (status != FERRY_OK)
+        return FY_FAIL(fy_blame_code(is_foreign, status), "%s%s%s", ferry_message(),
+                       *log ? "\n" : "", log);
+    code->module = module;
+    CUresult result = fy_cu.cuModuleGetFunction(&code->function, module, symbol);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        return FY_FAIL(fy_blame_code(is_foreign, FERRY_ERROR_DEVICE),
+                       "the module has no kernel '%s'", symbol);
+    return fy_blame_code(is_foreign, fy_cuda_check(result, "finding a kernel"));
+}
+
+static ferry_status load_recipe(const fy_cuda *device, fy_source source, const char *entry,
+                                fy_cuda_code *code) {
+    if (source.language == FERRY_PTX)
+        return load_image(source.bytes, entry, true, code);
+    fy_text image = {0}, symbol = {0};
+    ferry_status status = fy_nvrtc_compile(device->architecture, &source, entry, &image, &symbol);
+    if (status == FERRY_OK)
+        status = load_image(image.data, symbol.data, true, code);
+    fy_text_free(&image);
+    fy_text_free(&symbol);
+    return status;
+}
+
+/* Negative if the driver cannot tell. It calls an index past the last an invalid value. */
+static int count_parameters(CUfunction function) {
+    if (!fy_cu.parameter_info)
+        return -1;
+    size_t offset = 0, size = 0;
+    int count = 0;
+    CUresult result;
+    while ((result = fy_cu.parameter_info(function, (size_t)count, &offset, &size)) == CUDA_SUCCESS)
+        count++;
+    return result == CUDA_ERROR_INVALID_VALUE ? count : -1;
+}
+
+static ferry_status fit_arguments(CUfunction function, const fy_interface *interface) {
+    for (int i = 0; i < interface->count; i++)
+        if (interface->arguments[i].kind == FY_GROUP_MEMORY)
+            return FY_FAIL(FERRY_ERROR_SOURCE,
+                           "parameter %d of '%s' is given group memory, which in CUDA is no "
+                           "parameter; set group_memory instead",
+                           i, interface->entry);
+    int count = count_parameters(function);
+    if (count >= 0)
+        FY_TRY(fy_fit_argument_count(interface, count));
+    for (int i = 0; i < count; i++) {
+        size_t offset = 0, taken = 0, given = fy_argument_size(&interface->arguments[i]);
+        fy_cu.parameter_info(function, (size_t)i, &offset, &taken);
+        if (given != 0 && given != taken)
+            return fy_refuse_argument(interface, i, fy_size_label((double)taken).text);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status fit_group(fy_group_limits limits, CUfunction function,
+                              const fy_interface *interface) {
+    int threads = 0, fixed_memory = 0;
+    CUresult result =
+        fy_cu.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
+    if (result == CUDA_SUCCESS)
+        result =
+            fy_cu.cuFuncGetAttribute(&fixed_memory, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
+    FY_TRY(fy_cuda_check(result, "describing a kernel"));
+    limits.threads = fy_min(limits.threads, threads);
+    limits.memory -= fixed_memory;
+    FY_TRY(fy_fit_group(interface, &limits));
+    /* A kernel gets more than 48 KiB in all only by asking. */
+    if (interface->group_memory > 0)
+        result = fy_cu.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                          (int)interface->group_memory);
+    return fy_cuda_check(result, "granting group memory");
+}
+
+static ferry_status load_in_context(const fy_cuda *device, const fy_text *binary,
+                                    const fy_interface *interface, fy_cuda_code *code) {
+    if (!interface->entry)
+        return load_image(binary->data, FY_ENTRY_POINT, false, code);
+    FY_TRY(load_recipe(device, fy_read_recipe(binary), interface->entry, code));
+    FY_TRY(fit_arguments(code->function, interface));
+    return fit_group(device->group, code->function, interface);
+}
+
+void fy_cuda_unload(void *self, void *code) {
+    fy_cuda_code *loaded = code;
+    fy_cuda_enter(self);
+    if (loaded->module)
+        fy_cu.cuModuleUnload(loaded->module);
+    fy_cuda_leave(CUDA_SUCCESS, "");
+    fy_free(loaded);
+}
+
+ferry_status fy_cuda_load_code(void *self, const fy_text *binary, const fy_interface *interface,
+                               void **code) {
+    fy_cuda_code *loaded = FY_NEW(fy_cuda_code);
+    if (!loaded)
+        return FY_OUT_OF_MEMORY();
+    loaded->interface = *interface;
+    loaded->interface.entry = NULL;
+    fy_cuda_enter(self);
+    ferry_status status = load_in_context(self, binary, interface, loaded);
+    fy_cuda_leave(CUDA_SUCCESS, "");
+    if (status == FERRY_OK)
+        *code = loaded;
+    else
+        fy_cuda_unload(self, loaded);
+    return status;
+}
