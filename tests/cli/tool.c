@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "support/validation.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -253,6 +254,8 @@ int run_tool_tests(struct CMUnitTest *tests, size_t count) {
     setenv("FERRY_DEVICE", "cpu", false);
     const char *device = getenv("FERRY_DEVICE");
     require(device);
+    if (!begin_validation(device))
+        return 1;
     if (!is_present(device)) {
         print_error("the device %s is absent\n", device);
         return required && strstr(required, device) ? 1 : SKIPPED;

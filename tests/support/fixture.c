@@ -2,6 +2,7 @@
 
 #include "context/context.h"
 #include "support/check_device.h"
+#include "support/validation.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,6 +48,7 @@ static void release_all(void) {
 
 void end_context(void) {
     release_all();
+    assert_layer_was_silent();
     if (check.violations > 0) {
         check.violations = 0;
         fail_with("the checking device's rule is broken: %s", check.first_violation);
@@ -83,6 +85,8 @@ static int tear_down(void **state) {
 
 int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {
     const char *name = argc > 1 ? argv[1] : "cpu", *required = getenv("FERRY_REQUIRE");
+    if (!begin_validation(name))
+        return EXIT_FAILURE;
     backend = &check_backend;
     if (strcmp(name, "check") != 0 && fy_find_device(name, &backend, &device_index) != FERRY_OK) {
         printf("skipped: %s\n", ferry_message());

@@ -1,0 +1,105 @@
+#include "backends/vulkan/shaderc.h"
+
+#include "backends/vulkan/module/exports.h"
+#include "base/math.h"
+#include "base/process.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#ifndef FY_SHADERC_MODULE
+#define FY_SHADERC_MODULE ""
+#endif
+
+#define SYMBOL(name) {#name, offsetof(fy_shaderc_calls, name)},
+
+static struct {
+    char name[PATH_MAX]; /* empty to try the usual ones */
+    int64_t size;        /* 0 unless `name` is a file's path */
+} library;
+
+static fy_shaderc_calls calls;
+static shaderc_compiler_t compiler; /* any threads may compile with it at once */
+static shaderc_compile_options_t options;
+static fy_failure load_failure;
+
+static int64_t size_of_file(const char *path) {
+    struct stat file;
+    return strchr(path, '/') && stat(path, &file) == 0 ? file.st_size : 0;
+}
+
+static void choose_once(void) {
+    const char *name = getenv("FERRY_SHADERC");
+    if (!name || !*name)
+        name = size_of_file(FY_SHADERC_MODULE) ? FY_SHADERC_MODULE : "";
+    snprintf(library.name, sizeof library.name, "%s", name);
+    library.size = size_of_file(name);
+}
+
+static ferry_status find_calls(const char *const *names) {
+    static const fy_symbol symbols[] = {FY_SHADERC_CALLS(SYMBOL)};
+    const fy_shaderc_calls *exported = NULL;
+    if (fy_load_library(names, &(fy_symbol){"ferry_shaderc"}, 1, &exported) != FERRY_OK)
+        return fy_load_library(names, symbols, FY_COUNT_OF(symbols), &calls);
+    calls = *exported;
+    return FERRY_OK;
+}
+
+static ferry_status load(void) {
+    static const char *const usual[] = {"libshaderc_shared.so.1", "libshaderc_shared.so",
+                                        "libshaderc.so.1", NULL};
+    if (find_calls(library.name[0] ? (const char *[]){library.name, NULL} : usual) != FERRY_OK)
+        return FY_FAIL(FERRY_ERROR_NO_DEVICE,
+                       "the GLSL compiler is missing: %s; set FERRY_SHADERC to shaderc's shared "
+                       "library, or to the libferry_shaderc.so of Ferry's build",
+                       ferry_message());
+    compiler = calls.shaderc_compiler_initialize();
+    options = calls.shaderc_compile_options_initialize();
+    if (!compiler || !options)
+        return FY_OUT_OF_MEMORY();
+    calls.shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan,
+                                                 shaderc_env_version_vulkan_1_2);
+    return FERRY_OK;
+}
+
+static void load_once(void) {
+    fy_failure_keep(&load_failure, load());
+}
+
+static ferry_status ensure_loaded(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_once);
+    return fy_failure_raise(&load_failure);
+}
+
+/* Only loading tells whether a bare name can be found. A file's size stands for its version. */
+ferry_status fy_shaderc_find(fy_text *identity) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_once);
+    if (library.size == 0)
+        FY_TRY(ensure_loaded());
+    if (identity)
+        fy_text_print(identity, "shaderc %lld vulkan1.2\n", (long long)library.size);
+    return FERRY_OK;
+}
+
+ferry_status fy_shaderc_compile(const char *source, size_t size, fy_text *binary) {
+    FY_TRY(fy_shaderc_find(NULL));
+    FY_TRY(ensure_loaded());
+    shaderc_compilation_result_t result = calls.shaderc_compile_into_spv(
+        compiler, source, size, shaderc_compute_shader, "kernel.comp", "main", options);
+    if (!result)
+        return FY_OUT_OF_MEMORY();
+    ferry_status status = FERRY_OK;
+    if (calls.shaderc_result_get_compilation_status(result) == shaderc_compilation_status_success)
+        fy_text_append(binary, calls.shaderc_result_get_bytes(result),
+                       calls.shaderc_result_get_length(result));
+    else
+        status = FY_FAIL(FERRY_ERROR_DEVICE, "shaderc could not compile the generated code:\n%s",
+                         calls.shaderc_result_get_error_message(result));
+    calls.shaderc_result_release(result);
+    return status;
+}

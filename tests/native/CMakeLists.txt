@@ -1,0 +1,17 @@
+# test_API.c uses that API beside Ferry, and test_API_MORE.c is another such program. Each is built
+# where its back end is, and exits with 77 if its device is absent.
+file(GLOB native_sources CONFIGURE_DEPENDS test_*.c)
+get_target_property(api_headers ferry INCLUDE_DIRECTORIES)
+foreach(source ${native_sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX MATCH "^test_([a-z]+)(.*)" matched ${name})
+  set(test ${CMAKE_MATCH_1}.native${CMAKE_MATCH_2})
+  string(TOUPPER ${CMAKE_MATCH_1} api)
+  if(FERRY_HAS_${api})
+    add_test_program(native_${name} ${source})
+    target_include_directories(native_${name} PRIVATE ${api_headers})
+    set_target_properties(native_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
+    add_test(NAME ${test} COMMAND native_${name})
+    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endforeach()
