@@ -27,7 +27,7 @@ static const char help[] =
     "  --memory SIZE       the device's memory budget; sizes take K, M and G\n"
     "  --batch SIZE        the most bytes of any one array in a batch\n"
     "  --limit NAME=VALUE  make the device stricter: offset_align, copy_align,\n"
-    "                      max_binding or max_groups\n"
+    "                      max_binding, max_groups, max_buffer or max_bindings\n"
     "  --stats FILE        write the job's figures as JSON; - is standard output\n"
     "  -h, --help          print this\n"
     "  -V, --version       print the version\n"

@@ -22,6 +22,8 @@ const limit_field limit_fields[LIMIT_COUNT] = {
     {"copy_align", offsetof(ferry_limits, copy_align)},
     {"max_binding", offsetof(ferry_limits, max_binding)},
     {"max_groups", offsetof(ferry_limits, max_groups)},
+    {"max_buffer", offsetof(ferry_limits, max_buffer)},
+    {"max_bindings", offsetof(ferry_limits, max_bindings)},
 };
 
 /* Cuts NAME=VALUE at the sign, and returns the value or NULL. */
@@ -50,7 +52,7 @@ static outcome parse_limit(char *name, ferry_limits *limits) {
         fy_suggestion_offer(&suggestion, limit_fields[i].name);
     }
     return MISUSE(
-        "unknown limit '%s' (there are offset_align, copy_align, max_binding and max_groups)%s",
+        "unknown limit '%s' (there are offset_align, copy_align, max_binding, max_groups, max_buffer and max_bindings)%s",
         name, fy_suggestion_label(&suggestion).text);
 }
 

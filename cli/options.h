@@ -41,7 +41,7 @@ typedef struct limit_field {
     size_t offset;
 } limit_field;
 
-enum { LIMIT_COUNT = 4 };
+enum { LIMIT_COUNT = 6 };
 extern const limit_field limit_fields[LIMIT_COUNT];
 
 static inline uint64_t *limit_in(ferry_limits *limits, const limit_field *field) {

@@ -41,16 +41,17 @@ typedef struct ferry_native_buffer {
 } ferry_native_buffer;
 
 /* Borrows device memory as an array, outside the budget. Kernels work on it in place, and the host
- * sees it after ferry_read() like any array. The buffer holds every result once the array is
- * released or announced, or the context finished. A VkBuffer or WGPUBuffer must allow storage and
- * copies both ways. `options` may be NULL. */
+ * sees it after ferry_read() like any array. The buffer holds a launch's results when that is
+ * complete, and the host's changes once the array is announced or released. A VkBuffer or
+ * WGPUBuffer must allow storage and copies both ways. `options` may be NULL. */
 FERRY_API ferry_status ferry_wrap_native(ferry_context *context, const ferry_native_buffer *buffer,
                                          const ferry_layout *layout,
                                          const ferry_wrap_options *options, ferry_array **array);
 
 /* Announces that the application's device code will use the view as `role`: FERRY_IN, FERRY_INOUT,
  * or FERRY_OUT if it sets every element. Gives its buffer, and its strides there, which need not be
- * the host's. The buffer stays on the device until the array and all its views are released.
+ * the host's; `layout` may be NULL, and an empty view has no buffer. The buffer stays on the device
+ * until the array and all its views are released.
  *
  * This waits for Ferry's work on the view, except on an application's own queue, where that work
  * just comes first. */

@@ -18,6 +18,7 @@ typedef struct fy_tile {
     fy_region region; /* pairs the host with the buffer */
     bool has_repeats; /* some host byte is in it twice, so kernels may only read it */
     bool is_pinned;
+    bool is_anchored; /* the application has its buffer, so it is never evicted */
     fy_buffer *buffer;
     fy_region_set stale, dirty;
     fy_storage *storage;
@@ -29,6 +30,7 @@ struct fy_cache {
     fy_device *device; /* these two are NULL once the context is closed */
     fy_engine *engine;
     int64_t device_memory;
+    int64_t anchored_bytes; /* of the device's room */
     fy_span_node *tiles;
     fy_tile *oldest, *newest;
     fy_losses losses;
@@ -46,7 +48,8 @@ fy_tile *fy_cache_next_tile(const fy_cache *cache, const fy_region *region,
 fy_tile *fy_cache_find(const fy_cache *cache, const fy_view *view, bool to_write, fy_view *placed,
                        int64_t *missing);
 
-/* Evicts tiles that are not pinned, oldest first, until `bytes` more fit. It drains the engine. */
+/* Evicts tiles that are not pinned or anchored, oldest first, until `bytes` more fit. It drains the
+ * engine. */
 ferry_status fy_cache_make_room(fy_cache *cache, int64_t bytes);
 
 /* Takes memory for which room has been made. If the driver has less, evicts more and tries again.
@@ -56,6 +59,16 @@ ferry_status fy_cache_acquire(fy_cache *cache, int64_t size, fy_buffer **buffer)
 /* Makes a pinned tile for a region from fy_region_tile(). It is stale throughout. */
 ferry_status fy_tile_create(fy_cache *cache, fy_storage *storage, const fy_region *region,
                             fy_tile **tile);
+
+/* The same in a given buffer, which it consumes. */
+ferry_status fy_tile_create_in(fy_cache *cache, fy_storage *storage, const fy_region *region,
+                               fy_buffer *buffer, fy_tile **tile);
+
+/* Makes room and a tile that is not pinned for a non-empty array, or says why it cannot. */
+ferry_status fy_tile_create_for(fy_cache *cache, const ferry_array *array, fy_view *placed,
+                                fy_tile **tile);
+
+void fy_tile_anchor(fy_cache *cache, fy_tile *tile);
 
 /* Also makes it the last to be evicted. */
 void fy_tile_pin(fy_cache *cache, fy_tile *tile);
@@ -72,7 +85,7 @@ ferry_status fy_tile_flush(fy_cache *cache, fy_tile *tile, const fy_region *regi
 ferry_status fy_cache_flush(fy_cache *cache, const fy_region *region);
 bool fy_cache_is_dirty(const fy_cache *cache, const fy_region *region);
 
-/* Brings the region up to date in the tile. */
+/* Brings the region up to date in the tile, or all of it if that is NULL. */
 ferry_status fy_tile_fill(fy_cache *cache, fy_tile *tile, const fy_region *region);
 
 /* Fills a new tile of a blank storage. */

@@ -95,14 +95,30 @@ static bool mark_part_stale(fy_tile *tile, const fy_region *region, fy_pieces *p
     return true;
 }
 
+/* The application's buffer has bytes that the host never held, so no more than the region may be
+ * marked. Its tile is flat, and lies at one distance from the host's. */
+static ferry_status mark_adopted_stale(fy_tile *tile, fy_region region) {
+    region.start[FY_AWAY] = region.start[FY_HOME] - tile->region.start[FY_HOME];
+    for (int i = 0; i < region.rank; i++)
+        region.axes[i].step[FY_AWAY] = region.axes[i].step[FY_HOME];
+    fy_region_simplify(&region);
+    if (fy_region_set_add(&tile->stale, &region))
+        return FERRY_OK;
+    return FY_FAIL(
+        FERRY_ERROR_MEMORY,
+        "too many separate parts of one native buffer have changed on the host; announce a view that holds them all");
+}
+
 ferry_status fy_cache_mark_stale(fy_cache *cache, const fy_tile *except, const fy_region *region) {
     fy_pieces pieces = {0};
     ferry_status status = FERRY_OK;
     for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, region, tile));) {
-        if (tile == except || !fy_regions_may_overlap(&tile->region, region) ||
-            mark_part_stale(tile, region, &pieces))
+        if (tile == except || !fy_regions_may_overlap(&tile->region, region))
             continue;
-        ferry_status marked = mark_all_stale(cache, tile);
+        ferry_status marked = tile->buffer->is_adopted ? mark_adopted_stale(tile, *region)
+                              : mark_part_stale(tile, region, &pieces)
+                                  ? FERRY_OK
+                                  : mark_all_stale(cache, tile);
         status = status == FERRY_OK ? marked : status;
     }
     fy_pieces_free(&pieces);
@@ -152,6 +168,10 @@ void fy_cache_lose(fy_cache *cache, const fy_view *view, const char *reason) {
     fy_cache_host_overwrite(cache, view);
     fy_region region = fy_region_of(view);
     fy_losses_add(&cache->losses, &region, reason);
+    /* The application's buffer is left as the failure left it. */
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, &region, tile));)
+        if (tile->buffer->is_adopted)
+            fy_region_set_take(&tile->stale, &region, NULL, NULL);
 }
 
 static ferry_status lose(void *user, const fy_region *part, bool exact) {

@@ -1,6 +1,6 @@
 #include "array/storage.h"
 
-#include "array/cache.h"
+#include "array/native.h"
 #include "base/math.h"
 #include "base/process.h"
 
@@ -110,7 +110,8 @@ ferry_status fy_storage_release(fy_cache *cache, fy_storage *storage) {
         return FERRY_OK;
     fy_failure failure = {FERRY_OK};
     if (!storage->owned)
-        fy_failure_keep(&failure, write_back(cache, storage));
+        fy_failure_keep(&failure, storage->lender ? fy_native_give_back(cache, storage)
+                                                  : write_back(cache, storage));
     fy_cache_settle(cache);
     while (storage->tiles) {
         if (!storage->owned)
@@ -122,6 +123,7 @@ ferry_status fy_storage_release(fy_cache *cache, fy_storage *storage) {
     cache->storages = fy_span_tree_remove(cache->storages, &storage->node);
     fy_losses_prune(&cache->losses, cache->storages);
     pthread_mutex_unlock(&cache->storages_lock);
+    fy_storage_release(cache, storage->lender);
     destroy(storage);
     return fy_failure_raise(&failure);
 }

@@ -14,11 +14,12 @@ typedef struct fy_storage {
     ferry_wrap_options options;
     void *owned; /* NULL if borrowed */
     size_t owned_size;
-    atomic_int handles;     /* arrays that are views of it */
-    atomic_int references;  /* one for all the handles, and one for each use in a job */
-    atomic_bool is_exposed; /* the caller has been given its address */
-    bool was_written;       /* by a job */
-    struct fy_tile *tiles;  /* those that were made for its views, and go when it does */
+    atomic_int handles;        /* arrays that are views of it */
+    atomic_int references;     /* one for all the handles, and one for each use in a job */
+    atomic_bool is_exposed;    /* the caller has been given its address */
+    bool was_written;          /* by a job */
+    struct fy_storage *lender; /* if it is a wrap of the application's device memory */
+    struct fy_tile *tiles;     /* those that were made for its views, and go when it does */
 } fy_storage;
 
 struct ferry_array {

@@ -59,7 +59,19 @@ static void free_tile(fy_cache *cache, fy_tile *tile) {
     fy_free(tile);
 }
 
+void fy_tile_anchor(fy_cache *cache, fy_tile *tile) {
+    if (!tile->is_anchored && !tile->buffer->is_adopted)
+        cache->anchored_bytes += tile->buffer->capacity;
+    tile->is_anchored = tile->buffer->is_shared = true;
+}
+
 void fy_tile_drop(fy_cache *cache, fy_tile *tile) {
+    if (tile->is_anchored && !tile->buffer->is_adopted) {
+        /* Its next use must follow the application's last. A failure here has lost the device. */
+        fy_engine_hand_over(cache->engine, tile->buffer, false);
+        tile->buffer->is_shared = false;
+        cache->anchored_bytes -= tile->buffer->capacity;
+    }
     cache->tiles = fy_span_tree_remove(cache->tiles, &tile->node);
     unlink_by_age(cache, tile);
     *tile->link_of_storage = tile->next_of_storage;
@@ -72,7 +84,7 @@ void fy_tile_drop(fy_cache *cache, fy_tile *tile) {
 static ferry_status evict(fy_cache *cache, int64_t bytes) {
     fy_tile *spared = cache->oldest;
     for (; spared && bytes > 0; spared = spared->newer) {
-        if (spared->is_pinned)
+        if (spared->is_pinned || spared->is_anchored)
             continue;
         FY_TRY(fy_tile_flush(cache, spared, NULL));
         bytes -= spared->buffer->capacity;
@@ -80,7 +92,7 @@ static ferry_status evict(fy_cache *cache, int64_t bytes) {
     FY_TRY(fy_engine_drain(cache->engine));
     for (fy_tile *tile = cache->oldest, *newer = NULL; tile != spared; tile = newer) {
         newer = tile->newer;
-        if (!tile->is_pinned)
+        if (!tile->is_pinned && !tile->is_anchored)
             fy_tile_drop(cache, tile);
     }
     return FERRY_OK;
@@ -107,16 +119,36 @@ ferry_status fy_cache_acquire(fy_cache *cache, int64_t size, fy_buffer **buffer)
 
 ferry_status fy_tile_create(fy_cache *cache, fy_storage *storage, const fy_region *region,
                             fy_tile **tile) {
+    fy_buffer *buffer = NULL;
+    FY_TRY(fy_cache_acquire(cache, fy_region_bytes(region), &buffer));
+    return fy_tile_create_in(cache, storage, region, buffer, tile);
+}
+
+ferry_status fy_tile_create_for(fy_cache *cache, const ferry_array *array, fy_view *placed,
+                                fy_tile **tile) {
+    const fy_device *device = cache->device;
+    fy_region region = fy_region_tile(&array->view, placed);
+    int64_t capacity = fy_buffer_capacity(device, fy_region_bytes(&region));
+    int64_t most = fy_min(device->room - cache->anchored_bytes, device->traits.max_buffer);
+    if (capacity > most)
+        return FY_FAIL(FERRY_ERROR_MEMORY,
+                       "an array of %s cannot be resident: the budget and the device allow %s",
+                       fy_size_label((double)capacity).text, fy_size_label((double)most).text);
+    FY_TRY(fy_cache_make_room(cache, capacity));
+    FY_TRY(fy_tile_create(cache, array->storage, &region, tile));
+    (*tile)->is_pinned = false;
+    return fy_storage_is_blank(array->storage) ? fy_tile_zero(cache, *tile) : FERRY_OK;
+}
+
+ferry_status fy_tile_create_in(fy_cache *cache, fy_storage *storage, const fy_region *region,
+                               fy_buffer *buffer, fy_tile **tile) {
     fy_tile *made = FY_NEW(fy_tile);
-    if (!made)
+    if (!made || !fy_region_set_add(&made->stale, region)) {
+        fy_buffer_release(cache->device, buffer);
+        fy_free(made);
         return FY_OUT_OF_MEMORY();
-    ferry_status status = fy_region_set_add(&made->stale, region)
-                              ? fy_cache_acquire(cache, fy_region_bytes(region), &made->buffer)
-                              : FY_OUT_OF_MEMORY();
-    if (status != FERRY_OK) {
-        free_tile(cache, made);
-        return status;
     }
+    made->buffer = buffer;
     made->node.span = fy_region_span(region, FY_HOME);
     made->region = *region;
     made->has_repeats = fy_region_may_repeat(region);

@@ -52,6 +52,19 @@ fy_number fy_load_number(ferry_type type, const void *element) {
     }
 }
 
+void fy_store_number(ferry_type type, fy_number number, void *element) {
+    union {
+        fy_number wide; /* little-endian, so a narrower integer is its first bytes */
+        uint16_t f16;
+        float f32;
+    } raw = {number};
+    if (type == FERRY_F16)
+        raw.f16 = fy_double_to_half(number.f);
+    else if (type == FERRY_F32)
+        raw.f32 = (float)number.f;
+    memcpy(element, &raw, ferry_type_size(type));
+}
+
 double fy_half_to_double(uint16_t half) {
     int exponent = (half >> 10) & 31, fraction = half & 1023;
     double magnitude = exponent == 0    ? ldexp(fraction, -24)

@@ -23,6 +23,8 @@ typedef union fy_number {
 /* Reads one element, which need not be aligned. Any bool but 0 reads as 1. */
 fy_number fy_load_number(ferry_type type, const void *element);
 
+void fy_store_number(ferry_type type, fy_number number, void *element);
+
 double fy_half_to_double(uint16_t half);
 
 /* Rounds to nearest, ties to even. */

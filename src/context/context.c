@@ -3,12 +3,14 @@
 
 #include "base/process.h"
 
+#include <string.h>
+
 static ferry_status open_device(ferry_context *context, const fy_backend *backend, int index,
                                 const ferry_options *options, fy_staging staging) {
     fy_cache *cache = &context->cache;
     FY_TRY(fy_device_open(backend, index, options, staging.chunk, &cache->device));
     FY_TRY(fy_engine_create(cache->device, &staging, &cache->engine));
-    context->info = fy_device_info(backend, index, &cache->device->traits);
+    context->info = fy_device_info(backend, options->native ? -1 : index, &cache->device->traits);
     cache->device_memory = cache->device->traits.shares_host_memory ? 0 : cache->device->budget;
     return FERRY_OK;
 }
@@ -36,6 +38,19 @@ ferry_status fy_context_open(const fy_backend *backend, int index, const ferry_o
     return status;
 }
 
+static ferry_status find_native(const ferry_options *options, const fy_backend **backend) {
+    FY_REQUIRE_UNRESERVED(options->native);
+    if (!options->device || strchr(options->device, ':'))
+        return FY_FAIL(FERRY_ERROR_ARGUMENT,
+                       "with `native`, `device` names the API, with no number");
+    int index = 0;
+    FY_TRY(fy_find_device(options->device, backend, &index));
+    if (!(*backend)->native_device)
+        return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "the device %s has no native handles",
+                       (*backend)->name);
+    return FERRY_OK;
+}
+
 ferry_status ferry_open(const ferry_options *options, ferry_context **context) {
     static const ferry_options defaults;
     FY_REQUIRE(context != NULL);
@@ -45,7 +60,8 @@ ferry_status ferry_open(const ferry_options *options, ferry_context **context) {
     FY_REQUIRE_UNRESERVED(&options->limits);
     const fy_backend *backend = NULL;
     int index = 0;
-    FY_TRY(fy_find_device(options->device, &backend, &index));
+    FY_TRY(options->native ? find_native(options, &backend)
+                           : fy_find_device(options->device, &backend, &index));
     return fy_context_open(backend, index, options, (fy_staging){0}, context);
 }
 
@@ -93,8 +109,11 @@ ferry_status ferry_finish(ferry_context *context) {
 static ferry_status close_device(ferry_context *context) {
     fy_cache *cache = &context->cache;
     fy_failure failure = {FERRY_OK};
-    for (fy_tile *tile = cache->oldest; tile; tile = tile->newer)
+    for (fy_tile *tile = cache->oldest; tile; tile = tile->newer) {
+        if (tile->buffer->is_adopted)
+            fy_failure_keep(&context->unreported, fy_tile_fill(cache, tile, NULL));
         fy_failure_keep(&context->unreported, fy_tile_flush(cache, tile, NULL));
+    }
     fy_failure_keep(&failure, finish(context));
     fy_cache_settle(cache);
     while (cache->oldest) {

@@ -86,7 +86,8 @@ ferry_device_info fy_device_info(const fy_backend *backend, int index, const fy_
         .is_gpu = traits->is_gpu,
         .memory = (uint64_t)traits->memory,
         .limits = {(uint64_t)traits->offset_align, (uint64_t)traits->copy_align,
-                   (uint64_t)traits->max_binding, (uint64_t)traits->max_groups}};
+                   (uint64_t)traits->max_binding, (uint64_t)traits->max_groups,
+                   (uint64_t)traits->max_buffer, (uint64_t)traits->max_bindings}};
     if (traits->shares_host_memory || index < 0)
         snprintf(info.id, sizeof info.id, "%s", backend->name);
     else

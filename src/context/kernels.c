@@ -1,5 +1,6 @@
 /* The public calls that compile kernels and look at them. */
 #include "context/context.h"
+#include "run/import.h"
 
 #include <string.h>
 
@@ -18,6 +19,19 @@ ferry_status ferry_compile_source(ferry_context *context, const ferry_source *so
 ferry_status ferry_compile(ferry_context *context, const char *text, const char *name,
                            ferry_kernel **kernel) {
     return ferry_compile_source(context, &(ferry_source){.text = text, .kernel = name}, kernel);
+}
+
+ferry_status ferry_import(ferry_context *context, const ferry_foreign *foreign,
+                          ferry_kernel **kernel) {
+    FY_REQUIRE(kernel != NULL);
+    *kernel = NULL;
+    FY_REQUIRE(context != NULL && foreign != NULL);
+    FY_REQUIRE_UNRESERVED(foreign);
+    FY_TRY(fy_context_check(context, true));
+    fy_take_turn(context);
+    FY_TRY(fy_end_turn(context, fy_import(context, context->cache.device, foreign, kernel)));
+    fy_context_retain(context);
+    return FERRY_OK;
 }
 
 void ferry_release_kernel(ferry_kernel *kernel) {
@@ -77,6 +91,8 @@ ferry_status ferry_emit(ferry_kernel *kernel, size_t count, const ferry_arg *arg
     fy_bound bound;
     FY_TRY(fy_find_backend(backend, &target));
     FY_TRY(fy_bind(kernel, count, args, FY_NEED_SPECIALS, &bound));
+    if (bound.program->foreign)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "Ferry generates no source for a foreign kernel");
     const fy_ir *ir = bound.program->ir;
     fy_variant variant = {.narrow = true, .inner = (uint8_t)(ir->rank > 0 ? ir->rank - 1 : 0)};
     for (int i = 0; i < ir->array_count; i++)

@@ -145,7 +145,7 @@ ferry_status fy_submit(ferry_context *context, fy_job *job, ferry_event *event) 
     if (event)
         event->references++;
     if (!fy_try_turn(context)) {
-        if (!fy_job_is_steered(job) && fy_job_check(job, job->first) == FERRY_OK &&
+        if (!fy_job_needs_turn(job) && fy_job_check(job, job->first) == FERRY_OK &&
             hand_over(context, job, event, false))
             return FERRY_OK;
         fy_take_turn(context);

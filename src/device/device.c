@@ -6,8 +6,8 @@
 
 #include <inttypes.h>
 
-enum { MAX_ALIGNMENT = 64 << 10, MAX_THREADS = 1024 };
 #define MAX_BUDGET (INT64_C(1) << 48)
+enum { MAX_ALIGNMENT = 64 << 10, MAX_THREADS = 1024, FEWEST_BINDINGS = 3 };
 
 static ferry_status raise_alignment(const char *name, uint64_t asked, int64_t *alignment) {
     if (asked > MAX_ALIGNMENT || (asked & (asked - 1)) != 0)
@@ -25,11 +25,18 @@ static ferry_status tighten(fy_traits *traits, const ferry_limits *limits) {
     FY_TRY(raise_alignment("offset_align", limits->offset_align, &traits->offset_align));
     FY_TRY(raise_alignment("copy_align", limits->copy_align, &traits->copy_align));
     traits->max_groups = lower_limit(limits->max_groups, traits->max_groups);
-    traits->max_binding = lower_limit(limits->max_binding, traits->max_binding) / FY_WORD * FY_WORD;
+    traits->max_groups_yz = lower_limit(limits->max_groups, traits->max_groups_yz);
+    traits->max_bindings = lower_limit(limits->max_bindings, traits->max_bindings);
+    if (traits->max_bindings < FEWEST_BINDINGS)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "max_bindings must be at least %d", FEWEST_BINDINGS);
+    traits->max_buffer = lower_limit(limits->max_buffer, traits->max_buffer);
+    traits->max_binding = fy_round_down(
+        lower_limit(limits->max_binding, fy_min(traits->max_binding, traits->max_buffer)), FY_WORD);
     int64_t least = 2 * fy_max(fy_max(traits->offset_align, traits->copy_align), 16);
     if (traits->max_binding < least)
-        return FY_FAIL(FERRY_ERROR_ARGUMENT,
-                       "max_binding must be at least %" PRId64 " with these alignments", least);
+        return FY_FAIL(
+            FERRY_ERROR_ARGUMENT,
+            "max_binding and max_buffer must be at least %" PRId64 " with these alignments", least);
     return FERRY_OK;
 }
 
@@ -51,6 +58,7 @@ static ferry_status start(fy_device *device, const ferry_options *options, int64
     int64_t threads = options->threads ? lower_limit(options->threads, MAX_THREADS)
                                        : fy_min(fy_allowed_cpus(), MAX_THREADS);
     fy_choice choice = {device->index, options->native};
+    device->is_borrowed = choice.native != NULL;
     FY_TRY(backend->describe(choice, &device->traits));
     FY_TRY(tighten(&device->traits, &options->limits));
     FY_TRY(fy_workers_create((int)threads, &device->workers));
@@ -90,6 +98,10 @@ void fy_device_close(fy_device *device) {
     fy_free(device);
 }
 
+int64_t fy_binding_alignment(const fy_device *device) {
+    return fy_max(device->traits.offset_align, 8);
+}
+
 int64_t fy_device_reach(const fy_device *device) {
-    return device->traits.max_binding - fy_max(device->traits.offset_align, 8);
+    return device->traits.max_binding - fy_binding_alignment(device);
 }

@@ -13,6 +13,8 @@ typedef struct fy_buffer {
     void *memory;
     int64_t size;     /* as asked for */
     int64_t capacity; /* rounded up to whole words */
+    bool is_shared;   /* the application has its handle, and may be using it on FY_COMPUTE */
+    bool is_adopted;  /* it is the application's, and outside the budget */
     int history_count;
     struct fy_past_use {
         fy_span span;
@@ -33,6 +35,7 @@ typedef struct fy_device {
     const fy_backend *backend;
     void *self;
     int index;
+    bool is_borrowed; /* FY_COMPUTE is the application's queue */
     fy_traits traits; /* with the user's stricter limits */
     fy_workers *workers;
     fy_text identity;
@@ -64,6 +67,9 @@ ferry_status fy_device_open(const fy_backend *backend, int index, const ferry_op
 /* Every buffer must have been released. */
 void fy_device_close(fy_device *device);
 
+/* Ferry's own bindings start at a multiple of this. */
+int64_t fy_binding_alignment(const fy_device *device);
+
 /* The span of a buffer that one binding covers wherever it starts. */
 int64_t fy_device_reach(const fy_device *device);
 
@@ -89,6 +95,10 @@ int64_t fy_buffer_capacity(const fy_device *device, int64_t size);
 /* Memory for arrays, with undefined contents. It must fit beside `stats.live_device_bytes` in
  * `room`, and every ticket must have been submitted, since spares may be freed to make space. */
 ferry_status fy_buffer_acquire(fy_device *device, int64_t size, fy_buffer **buffer);
+
+/* The application's own memory; `skipped` is as the back end's `adopt` gives it. */
+ferry_status fy_buffer_adopt(fy_device *device, const ferry_native_buffer *native,
+                             fy_buffer **buffer, int64_t *skipped);
 
 /* Commands in flight may still be using it. NULL is allowed. */
 void fy_buffer_release(fy_device *device, fy_buffer *buffer);

@@ -1,6 +1,7 @@
 #include "device/dispatch.h"
 
 #include "base/math.h"
+#include "device/foreign.h"
 #include "lang/accumulator.h"
 
 int64_t fy_element_size(const fy_ir_array *array, fy_target target) {
@@ -17,7 +18,7 @@ ferry_status fy_dispatch_prepare(fy_device *device, fy_program *program, const f
     return fy_program_code(device, program, variant, code);
 }
 
-static fy_span window_span(const fy_window *window, int rank, int64_t element_size) {
+fy_span fy_window_span(const fy_window *window, int rank, int64_t element_size) {
     fy_view view = {.start = window->offset, .element_size = element_size, .rank = rank};
     for (int axis = 0; axis < rank; axis++) {
         const fy_spans *spans = &window->cover.axes[axis];
@@ -34,8 +35,8 @@ static void widen(fy_span *span, fy_span more) {
     *span = more;
 }
 
-static void gather_uses(const fy_device *device, const fy_invocation *invocation,
-                        fy_dispatch *dispatch) {
+static void gather_uses(const fy_invocation *invocation, fy_dispatch *dispatch) {
+    const fy_device *device = invocation->device;
     const fy_ir *ir = invocation->program->ir;
     dispatch->uses[0] = (fy_use){device->fault, {0, FY_WORD}, true};
     dispatch->binding_count = 1;
@@ -48,20 +49,18 @@ static void gather_uses(const fy_device *device, const fy_invocation *invocation
         use->buffer = invocation->buffers[i];
         use->writes |= array->role != FERRY_IN;
         if (invocation->windows[i].cover.any)
-            widen(&use->span, window_span(&invocation->windows[i], array->rank,
-                                          fy_element_size(array, device->traits.target)));
+            widen(&use->span, fy_window_span(&invocation->windows[i], array->rank,
+                                             fy_element_size(array, device->traits.target)));
     }
-    int64_t alignment = fy_max(device->traits.offset_align, 8);
     for (fy_use *use = dispatch->uses; use < dispatch->uses + dispatch->binding_count; use++)
         if (use->buffer)
-            use->span = (fy_span){fy_round_down(use->span.begin, alignment),
-                                  fy_round_up(fy_max(use->span.end, 1), FY_WORD)};
+            use->span.begin = fy_round_down(use->span.begin, fy_binding_alignment(device));
 }
 
-void fy_dispatch_bind(const fy_device *device, void *code, const fy_invocation *invocation,
-                      fy_dispatch *dispatch) {
+static void bind_own(const fy_invocation *invocation, fy_dispatch *dispatch) {
+    const fy_device *device = invocation->device;
     const fy_ir *ir = invocation->program->ir;
-    gather_uses(device, invocation, dispatch);
+    gather_uses(invocation, dispatch);
     fy_window windows[FY_MAX_ARRAYS];
     for (int i = 0; i < ir->array_count; i++) {
         windows[i] = invocation->windows[i];
@@ -74,8 +73,22 @@ void fy_dispatch_bind(const fy_device *device, void *code, const fy_invocation *
                     .windows = windows,
                     .max_groups = device->traits.max_groups,
                     .processors = device->traits.processors};
-    dispatch->code = code;
+
     fy_lay_out_call(ir, invocation->variant, device->traits.target, &call, &dispatch->arguments);
+    dispatch->groups[0] = dispatch->arguments.groups;
+}
+
+void fy_dispatch_bind(void *code, const fy_invocation *invocation, fy_dispatch *dispatch) {
+    dispatch->code = code;
+    dispatch->groups[0] = dispatch->groups[1] = dispatch->groups[2] = 1;
+    if (invocation->program->foreign)
+        fy_foreign_bind(invocation, dispatch);
+    else
+        bind_own(invocation, dispatch);
+    for (fy_use *use = dispatch->uses; use < dispatch->uses + dispatch->binding_count; use++)
+        if (use->buffer)
+            use->span.end =
+                fy_min(fy_round_up(fy_max(use->span.end, 1), FY_WORD), use->buffer->capacity);
 }
 
 ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
@@ -87,12 +100,13 @@ ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
                           use->span.end - use->span.begin};
         bindings[i] = (fy_binding){range, use->writes};
     }
-    fy_command command = {.kind = FY_DISPATCH,
-                          .dispatch = {dispatch->code,
-                                       dispatch->binding_count,
-                                       bindings,
-                                       dispatch->arguments.parameters,
-                                       dispatch->arguments.size,
-                                       {dispatch->arguments.groups, 1, 1}}};
+    fy_command command = {
+        .kind = FY_DISPATCH,
+        .dispatch = {dispatch->code,
+                     dispatch->binding_count,
+                     bindings,
+                     dispatch->arguments.parameters,
+                     dispatch->arguments.size,
+                     {dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]}}};
     return fy_device_submit(device, ticket, &command);
 }

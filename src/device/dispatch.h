@@ -8,10 +8,12 @@ typedef struct fy_dispatch {
     void *code;
     int binding_count;
     fy_use uses[FY_MAX_BINDINGS];
+    uint32_t groups[3];
     fy_arguments arguments;
 } fy_dispatch;
 
 typedef struct fy_invocation {
+    const fy_device *device;
     fy_program *program;
     const fy_variant *variant;
     const fy_values *values;
@@ -25,13 +27,14 @@ typedef struct fy_invocation {
 /* Bytes in one element of an array's window. */
 int64_t fy_element_size(const fy_ir_array *array, fy_target target);
 
+fy_span fy_window_span(const fy_window *window, int rank, int64_t element_size);
+
 /* Makes sure that the device has the code and the fault word, so that binding cannot fail. */
 ferry_status fy_dispatch_prepare(fy_device *device, fy_program *program, const fy_variant *variant,
                                  void **code);
 
 /* Each binding starts at the aligned offset below its windows, and the kernel gets the rest. */
-void fy_dispatch_bind(const fy_device *device, void *code, const fy_invocation *invocation,
-                      fy_dispatch *dispatch);
+void fy_dispatch_bind(void *code, const fy_invocation *invocation, fy_dispatch *dispatch);
 
 ferry_status fy_dispatch_submit(fy_device *device, const fy_ticket *ticket,
                                 const fy_dispatch *dispatch);

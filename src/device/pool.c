@@ -30,13 +30,34 @@ ferry_status fy_buffer_create(fy_device *device, int64_t size, fy_buffer **buffe
     return FERRY_OK;
 }
 
+ferry_status fy_buffer_adopt(fy_device *device, const ferry_native_buffer *native,
+                             fy_buffer **buffer, int64_t *skipped) {
+    fy_buffer *made = FY_NEW(fy_buffer);
+    if (!made)
+        return FY_OUT_OF_MEMORY();
+    ferry_status status =
+        device->backend->adopt(device->self, native, &made->memory, &made->size, skipped);
+    if (status != FERRY_OK) {
+        fy_free(made);
+        return status;
+    }
+    made->capacity = made->size = fy_round_down(made->size, device->traits.copy_align);
+    made->is_shared = made->is_adopted = true;
+    *buffer = made;
+    return FERRY_OK;
+}
+
 void fy_buffer_destroy(fy_device *device, fy_buffer *buffer) {
     if (!buffer)
         return;
     for (int i = 0; i < buffer->history_count && device->loss.status == FERRY_OK; i++)
         fy_device_wait(device, buffer->history[i].queue, buffer->history[i].serial);
-    device->backend->free(device->self, FY_DEVICE_MEMORY, buffer->memory);
-    device->allocated -= buffer->capacity;
+    if (buffer->is_adopted) {
+        device->backend->disown(device->self, buffer->memory);
+    } else {
+        device->backend->free(device->self, FY_DEVICE_MEMORY, buffer->memory);
+        device->allocated -= buffer->capacity;
+    }
     fy_free(buffer);
 }
 
@@ -93,6 +114,10 @@ static bool is_wholly_submitted(const fy_device *device) {
 void fy_buffer_release(fy_device *device, fy_buffer *buffer) {
     if (!buffer)
         return;
+    if (buffer->is_adopted) {
+        fy_buffer_destroy(device, buffer);
+        return;
+    }
     device->stats.live_device_bytes -= (uint64_t)buffer->capacity;
     fy_buffer **link = &device->spares;
     while (*link)

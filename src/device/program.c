@@ -35,6 +35,7 @@ void fy_program_release(fy_program *program) {
         return;
     if (program->ir)
         fy_ir_free(program->ir);
+    fy_free(program->foreign);
     fy_free(program->codes);
     fy_free(program);
 }
@@ -79,18 +80,37 @@ ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_pr
     return status;
 }
 
-ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_program **program) {
+/* In `pattern`, # is the element type, $ a shape, @ the loops and % an index. */
+static ferry_status pointwise_program(fy_device *device, const char *pattern, int64_t word,
+                                      int rank, fy_program **program) {
     static const char shape[] = "[a][b][c][d][e][f][g][h]", index[] = "[i][j][k][l][m][n][o][p]";
     static const char bounds[] = "i < a, j < b, k < c, l < d, m < e, n < f, o < g, p < h";
-    int bits = (int)word * 8, length = 3 * rank;
     fy_text source = {0};
-    fy_text_print(&source,
-                  "kernel copy(in u%d src%.*s, out u%d dst%.*s) for (%.*s) { dst%.*s = src%.*s; }",
-                  bits, length, shape, bits, length, shape, 7 * rank - 2, bounds, length, index,
-                  length, index);
+    for (; *pattern; pattern++) {
+        if (*pattern == '#')
+            fy_text_print(&source, "u%d", (int)word * 8);
+        else if (*pattern == '$' || *pattern == '%')
+            fy_text_append(&source, *pattern == '$' ? shape : index, 3 * (size_t)rank);
+        else if (*pattern == '@')
+            fy_text_append(&source, bounds, 7 * (size_t)rank - 2);
+        else
+            fy_text_append(&source, pattern, 1);
+    }
     ferry_status status = fy_built_in_program(device, &source, program);
     fy_text_free(&source);
     return status;
+}
+
+ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_program **program) {
+    return pointwise_program(device, "kernel copy(in # src$, out # dst$) for (@) { dst% = src%; }",
+                             word, rank, program);
+}
+
+ferry_status fy_merge_program(fy_device *device, int rank, fy_program **program) {
+    return pointwise_program(
+        device,
+        "kernel merge(in # src$, out # dst$, in # before$) for (@) { if (src% != before%) dst% = src%; }",
+        1, rank, program);
 }
 
 static void unload(fy_device *device, fy_program **link) {
@@ -126,29 +146,26 @@ void fy_device_drop_programs(fy_device *device) {
     }
 }
 
-/* The key is the device's identity followed by the source. */
-static ferry_status load_or_compile(fy_device *device, const fy_text *key,
+/* With no key, the disk is left alone. */
+static ferry_status load_or_compile(fy_device *device, const fy_text *key, const fy_source *source,
                                     const fy_interface *interface, void **code) {
     const fy_backend *backend = device->backend;
     fy_text binary = {0};
-    bool loaded = fy_disk_cache_load(key, &binary) &&
+    bool loaded = key && fy_disk_cache_load(key, &binary) &&
                   backend->load(device->self, &binary, interface, code) == FERRY_OK;
     fy_text_free(&binary);
     if (loaded) {
         device->stats.kernels_loaded++;
         return FERRY_OK;
     }
-    fy_source source = {0, key->data + device->identity.length,
-                        key->length - device->identity.length};
-    ferry_status status = backend->compile(device->self, &source, &binary);
+    ferry_status status = backend->compile(device->self, source, &binary);
     if (status == FERRY_OK)
         status = fy_text_status(&binary);
     if (status == FERRY_OK)
         status = backend->load(device->self, &binary, interface, code);
-    if (status == FERRY_OK) {
+    if (status == FERRY_OK && key)
         fy_disk_cache_store(key, &binary);
-        device->stats.kernels_compiled++;
-    }
+    device->stats.kernels_compiled += status == FERRY_OK;
     fy_text_free(&binary);
     return status;
 }
@@ -174,31 +191,53 @@ static ferry_status build_code(fy_device *device, const fy_ir *ir, const fy_vari
     ferry_status status = fy_emit(ir, variant, device->traits.target, &key);
     if (status == FERRY_OK)
         status = fy_text_status(&key);
+    size_t start = device->identity.length; /* the key is the identity, then the source */
     if (status == FERRY_OK)
-        status = load_or_compile(device, &key, &interface, code);
+        status = load_or_compile(
+            device, &key, &(fy_source){0, key.data + start, key.length - start}, &interface, code);
     fy_text_free(&key);
     return status;
 }
 
-ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,
-                             void **code) {
-    for (int i = 0; i < program->code_count; i++) {
-        if (memcmp(&program->codes[i].variant, variant, sizeof *variant) == 0) {
-            *code = program->codes[i].handle;
-            return FERRY_OK;
-        }
-    }
+static ferry_status make_room_for_code(fy_device *device, fy_program *program) {
     unload_abandoned(device);
     struct fy_code *codes =
         fy_grow(program->codes, &program->code_capacity, program->code_count + 1, sizeof *codes);
     if (!codes)
         return FY_OUT_OF_MEMORY();
     program->codes = codes;
-    FY_TRY(build_code(device, program->ir, variant, code));
-    codes[program->code_count++] = (struct fy_code){*variant, *code};
+    return FERRY_OK;
+}
+
+static void add_code(fy_device *device, fy_program *program, struct fy_code code) {
+    program->codes[program->code_count++] = code;
     if (program->code_count == 1) {
         program->next_loaded = device->loaded;
         device->loaded = fy_program_retain(program);
     }
+}
+
+/* A foreign source may include files that no key could know of, so it is never cached. */
+ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
+                                     const fy_source *source, const fy_interface *interface) {
+    struct fy_code code = {0};
+    FY_TRY(fy_failure_raise(&device->loss));
+    FY_TRY(make_room_for_code(device, program));
+    FY_TRY(load_or_compile(device, NULL, source, interface, &code.handle));
+    add_code(device, program, code);
+    return FERRY_OK;
+}
+
+ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,
+                             void **code) {
+    for (int i = 0; i < program->code_count; i++) {
+        if (program->foreign || memcmp(&program->codes[i].variant, variant, sizeof *variant) == 0) {
+            *code = program->codes[i].handle;
+            return FERRY_OK;
+        }
+    }
+    FY_TRY(make_room_for_code(device, program));
+    FY_TRY(build_code(device, program->ir, variant, code));
+    add_code(device, program, (struct fy_code){*variant, *code});
     return FERRY_OK;
 }

@@ -8,6 +8,7 @@
 typedef struct fy_program {
     atomic_int references;
     fy_ir *ir;
+    struct fy_foreign *foreign; /* NULL for one of Ferry's own */
     /* The rest belongs to the device. */
     struct fy_code {
         fy_variant variant;
@@ -29,6 +30,13 @@ ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_pr
 /* The built-in dst[i0]...[in] = src[i0]...[in] on words of 1, 2, 4 or 8 bytes. Its arrays are `src`
  * then `dst`, and its scalars are the extents. */
 ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_program **program);
+
+/* The same on bytes, with a third array `before`: it copies just those that differ from it. */
+ferry_status fy_merge_program(fy_device *device, int rank, fy_program **program);
+
+/* Gives a foreign program its one code. */
+ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
+                                     const fy_source *source, const fy_interface *interface);
 
 /* Finds a variant in memory or on disk, or else compiles it. */
 ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,

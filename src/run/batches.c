@@ -43,12 +43,22 @@ static bool is_whole(const fy_schedule *schedule, const fy_box *box) {
     return memcmp(box, &schedule->pass->box, sizeof *box) == 0;
 }
 
+ferry_status fy_pass_footprints(const fy_schedule *schedule, const fy_box *box,
+                                fy_footprint *footprints, fy_proof *proof) {
+    const fy_foreign *foreign = schedule->pass->program->foreign;
+    FY_TRY(fy_find_footprints(&schedule->scene, box, footprints, proof));
+    proof->in_range |= foreign != NULL; /* there is no fault word to read */
+    for (int i = 0; foreign && i < schedule->ir->array_count; i++)
+        footprints[i].overwrites &= foreign->arrays[i].is_mapped && !(schedule->joined >> i & 1);
+    return FERRY_OK;
+}
+
 ferry_status fy_batch_footprints(const fy_schedule *schedule, const fy_box *box,
                                  fy_footprint *footprints) {
     bool whole = is_whole(schedule, box);
     fy_proof unused;
     if (!whole)
-        FY_TRY(fy_find_footprints(&schedule->scene, box, footprints, &unused));
+        FY_TRY(fy_pass_footprints(schedule, box, footprints, &unused));
     for (int i = 0; i < schedule->ir->array_count; i++) {
         const fy_footprint *all = &schedule->placements[i].footprint;
         if (whole || !all->touched.any) {
@@ -169,7 +179,17 @@ static double judge_mapping(const shape *before, const shape *after) {
     return shrinks ? after->cost.effort * after->cost.mapped : USELESS;
 }
 
-/* Sets `*variable` to -1 if every extent is 1 already. */
+/* A foreign kernel's extents become powers of two, which keeps its windows aligned. */
+static int64_t half_of(const fy_schedule *schedule, int variable, int64_t extent) {
+    const fy_foreign *foreign = schedule->pass->program->foreign;
+    if (!foreign || extent == 1)
+        return fy_ceil_div(extent, 2);
+    return foreign->splittable >> variable & 1
+               ? (int64_t)1 << (63 - __builtin_clzll((uint64_t)extent - 1))
+               : extent;
+}
+
+/* Sets `*variable` to -1 if no extent can shrink. */
 static ferry_status halve(const search *work, const shape *batch, judge by, shape *best,
                           int *variable) {
     const fy_schedule *schedule = work->splitter.schedule;
@@ -178,9 +198,10 @@ static ferry_status halve(const search *work, const shape *batch, judge by, shap
     for (int i = 0; i < schedule->ir->rank; i++) {
         int v = schedule->order[i];
         shape half;
-        if (batch->extents[v] == 1)
+        int64_t extent = half_of(schedule, v, batch->extents[v]);
+        if (extent == batch->extents[v])
             continue;
-        FY_TRY(resize(work, batch, v, fy_ceil_div(batch->extents[v], 2), &half));
+        FY_TRY(resize(work, batch, v, extent, &half));
         double score = by(batch, &half);
         if (*variable < 0 || score < best_score) {
             *best = half;
@@ -304,7 +325,7 @@ static ferry_status split(search *work, shape *batch) {
     FY_TRY(measure(work, batch));
     fy_demand whole = batch->demand;
     order_loops(work, &whole);
-    FY_TRY(shrink_to_fit(work, batch, true));
+    FY_TRY(shrink_to_fit(work, batch, !work->splitter.schedule->pass->program->foreign));
     if (is_splintered(work, batch, &whole))
         return FERRY_ERROR_MEMORY;
     FY_TRY(shrink_mapping(work, batch));
@@ -329,10 +350,13 @@ static void complete(const search *work, const shape *batch) {
         fy_placement *placement = &schedule->placements[i];
         placement->buffer_count = fy_stream_buffers(&work->splitter, batch->extents, i);
         placement->buffer_size = batch->demand.bytes[i];
-        if (bindings[placement->owner] == 0)
-            bindings[placement->owner] = ++binding_count;
-        variant->bindings[i] = bindings[placement->owner];
-        variant->narrow &= batch->demand.reach[i] < 2 * FY_GIB - FY_MIB;
+        placement->scratch_size = batch->demand.scratch[i];
+        int owner = schedule->packed >> i & 1 ? __builtin_ctz(schedule->packed) : placement->owner;
+        if (bindings[owner] == 0)
+            bindings[owner] = ++binding_count;
+        variant->bindings[i] = bindings[owner];
+        variant->narrow &=
+            fy_max(batch->demand.reach[i], batch->demand.scratch[i]) < 2 * FY_GIB - FY_MIB;
     }
 }
 
@@ -349,5 +373,5 @@ ferry_status fy_choose_batches(const fy_device *device, int64_t room, bool overl
     if (batch.excess > 0 || wants_overlap(&work, &batch.cost) || maps_too_much(&work, &batch.cost))
         FY_TRY(split(&work, &batch));
     complete(&work, &batch);
-    return FERRY_OK;
+    return fy_check_foreign_batches(schedule);
 }

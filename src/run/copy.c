@@ -118,22 +118,6 @@ ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_wa
     return watcher.report(watcher.user, schedule->batch_count, schedule->batch_count);
 }
 
-static ferry_status make_tile(fy_cache *cache, const ferry_array *array, fy_tile **tile) {
-    const fy_device *device = cache->device;
-    fy_view placed;
-    fy_region region = fy_region_tile(&array->view, &placed);
-    int64_t capacity = fy_buffer_capacity(device, fy_region_bytes(&region));
-    int64_t most = fy_min(device->room, device->traits.max_buffer);
-    if (capacity > most)
-        return FY_FAIL(FERRY_ERROR_MEMORY,
-                       "an array of %s cannot be resident: the budget and the device allow %s",
-                       fy_size_label((double)capacity).text, fy_size_label((double)most).text);
-    FY_TRY(fy_cache_make_room(cache, capacity));
-    FY_TRY(fy_tile_create(cache, array->storage, &region, tile));
-    (*tile)->is_pinned = false;
-    return fy_storage_is_blank(array->storage) ? fy_tile_zero(cache, *tile) : FERRY_OK;
-}
-
 ferry_status fy_upload(fy_cache *cache, const ferry_array *array) {
     if (fy_view_elements(&array->view) == 0)
         return FERRY_OK;
@@ -146,7 +130,7 @@ ferry_status fy_upload(fy_cache *cache, const ferry_array *array) {
     int64_t missing = 0;
     fy_tile *tile = fy_cache_find(cache, &array->view, false, &placed, &missing);
     if (!tile)
-        FY_TRY(make_tile(cache, array, &tile));
+        FY_TRY(fy_tile_create_for(cache, array, &placed, &tile));
     fy_tile_pin(cache, tile);
     tile->is_pinned = false;
     FY_TRY(fy_tile_fill(cache, tile, &region));

@@ -37,7 +37,17 @@ static int64_t run_bytes(const fy_view *view, const fy_cover *cover) {
     return run;
 }
 
+static void add_detours(const fy_schedule *schedule, const fy_footprint *footprints,
+                        fy_demand *demand) {
+    fy_delivery delivery;
+    fy_plan_delivery(schedule, footprints, &delivery);
+    for (int i = 0; i < schedule->ir->array_count; i++)
+        demand->scratch[i] = fy_max(demand->scratch[i], delivery.scratch_sizes[i]);
+}
+
 void fy_demand_add(const fy_schedule *schedule, const fy_footprint *footprints, fy_demand *demand) {
+    if (fy_may_detour(schedule))
+        add_detours(schedule, footprints, demand);
     fy_span spans[FY_MAX_ARRAYS];
     for (int i = 0; i < schedule->ir->array_count; i++)
         spans[i] = (fy_span){INT64_MAX, 0};
@@ -93,9 +103,16 @@ static double streamed_bytes(const fy_splitter *splitter, const int64_t *extents
                              const fy_demand *demand) {
     double bytes = 0;
     for (int i = 0; i < splitter->schedule->ir->array_count; i++)
-        bytes += (double)fy_buffer_capacity(splitter->device, demand->bytes[i]) *
-                 fy_stream_buffers(splitter, extents, i);
+        bytes +=
+            (double)fy_buffer_capacity(splitter->device, demand->bytes[i]) *
+                fy_stream_buffers(splitter, extents, i) +
+            (double)(demand->scratch[i] ? fy_buffer_capacity(splitter->device, demand->scratch[i])
+                                        : 0);
     return bytes;
+}
+
+static int64_t buffer_limit(const fy_device *device) {
+    return fy_round_down(device->traits.max_binding, fy_buffer_capacity(device, 1));
 }
 
 static int64_t binding_limit(const fy_splitter *splitter, int array) {
@@ -104,8 +121,7 @@ static int64_t binding_limit(const fy_splitter *splitter, int array) {
     if (placement->residence == FY_IN_PLACE)
         return INT64_MAX;
     if (placement->residence == FY_STREAMED)
-        return fy_round_down(fy_min(traits->max_binding, traits->max_buffer),
-                             fy_buffer_capacity(splitter->device, 1));
+        return buffer_limit(splitter->device);
     int64_t size =
         placement->tile ? placement->tile->buffer->size : fy_region_bytes(&placement->region);
     return size <= traits->max_binding ? size : fy_device_reach(splitter->device);
@@ -131,12 +147,16 @@ double fy_demand_excess(const fy_splitter *splitter, const int64_t *extents,
     double excess = halvings(streamed_bytes(splitter, extents, demand), splitter->room);
     for (int i = 0; i < schedule->ir->array_count; i++)
         excess += halvings((double)demand->reach[i], binding_limit(splitter, i)) +
+                  halvings((double)demand->scratch[i], buffer_limit(splitter->device)) +
                   halvings((double)capped_bytes(splitter, demand, i), schedule->pass->batch_cap);
+    const fy_foreign *foreign = schedule->pass->program->foreign;
+    for (int v = 0; foreign && v < schedule->ir->rank; v++)
+        excess += halvings((double)extents[v], foreign->max_extents[v]);
     return excess;
 }
 
-ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extents,
-                              const fy_demand *demand) {
+static ferry_status refuse_bytes(const fy_splitter *splitter, const int64_t *extents,
+                                 const fy_demand *demand) {
     const fy_pass *pass = splitter->schedule->pass;
     int largest = 0;
     for (int i = 0; i < splitter->schedule->ir->array_count; i++) {
@@ -146,11 +166,13 @@ ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extent
                            "a batch size of %" PRId64 " bytes is too small: the smallest batch "
                            "needs %" PRId64 " bytes of '%s'",
                            pass->batch_cap, capped_bytes(splitter, demand, i), name);
-        if (demand->reach[i] > binding_limit(splitter, i))
+        bool detours = demand->scratch[i] > buffer_limit(splitter->device);
+        if (detours || demand->reach[i] > binding_limit(splitter, i))
             return FY_FAIL(FERRY_ERROR_MEMORY,
                            "the device binds at most %" PRId64 " bytes, but the smallest batch "
                            "needs %" PRId64 " bytes of '%s'",
-                           binding_limit(splitter, i), demand->reach[i], name);
+                           detours ? buffer_limit(splitter->device) : binding_limit(splitter, i),
+                           detours ? demand->scratch[i] : demand->reach[i], name);
         largest = demand->bytes[i] > demand->bytes[largest] ? i : largest;
     }
     return FY_FAIL(FERRY_ERROR_MEMORY,
@@ -160,6 +182,24 @@ ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extent
                    fy_size_label((double)splitter->device->budget).text, splitter->room,
                    streamed_bytes(splitter, extents, demand), demand->bytes[largest],
                    pass->operands[largest].name);
+}
+
+ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extents,
+                              const fy_demand *demand) {
+    const fy_ir *ir = splitter->schedule->ir;
+    const fy_foreign *foreign = splitter->schedule->pass->program->foreign;
+    ferry_status status = refuse_bytes(splitter, extents, demand);
+    for (int v = 0; foreign && v < ir->rank; v++)
+        if (extents[v] > foreign->max_extents[v])
+            fy_set_message("the device's groups cover at most %" PRId64
+                           " values of '%s', not %" PRId64,
+                           foreign->max_extents[v], ir->indices[v].name, extents[v]);
+    return foreign
+               ? FY_FAIL(
+                     status,
+                     "%s. To be split further, a foreign kernel takes the FERRY_COUNT of an index variable, and its arrays have `at`",
+                     ferry_message())
+               : status;
 }
 
 static double moved_bytes(const fy_splitter *splitter, const int64_t *extents,

@@ -7,9 +7,10 @@
 /* The most that any of the batches measured so far needs, for each array. */
 typedef struct fy_demand {
     int64_t bytes[FY_MAX_ARRAYS];
-    int64_t reach[FY_MAX_ARRAYS];  /* across its binding; kept for owners */
-    int64_t run[FY_MAX_ARRAYS];    /* bytes that are neighbours in the whole array too */
-    int64_t mapped[FY_MAX_ARRAYS]; /* host memory that touching it brings in, were it a file */
+    int64_t reach[FY_MAX_ARRAYS];   /* across its binding; kept for owners */
+    int64_t run[FY_MAX_ARRAYS];     /* bytes that are neighbours in the whole array too */
+    int64_t mapped[FY_MAX_ARRAYS];  /* host memory that touching it brings in, were it a file */
+    int64_t scratch[FY_MAX_ARRAYS]; /* for detours */
     uint8_t gaps[FY_MAX_ARRAYS][FERRY_MAX_RANK];
 } fy_demand;
 

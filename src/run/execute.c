@@ -9,8 +9,9 @@ enum { BATCHES_IN_FLIGHT = 4 };
 typedef struct track {
     fy_footprint footprint; /* of the batch in hand */
     fy_holding holding;
-    fy_buffer *buffer;
-    /* If streamed: */
+    fy_buffer *buffer, *scratch;
+    bool spans_storages; /* its new tile holds memory of several, so must not outlast the pass */
+                         /* If streamed: */
     fy_buffer *buffers[FY_MAX_STREAM_BUFFERS];
     int64_t loads;
     bool is_blank;         /* the host holds zeros... */
@@ -53,6 +54,8 @@ static int64_t pin_and_count(runner *run) {
     for (int i = 0; i < run->count; i++) {
         const fy_placement *placement = &run->schedule->placements[i];
         needed += placement->buffer_count * fy_buffer_capacity(device, placement->buffer_size);
+        if (placement->scratch_size > 0)
+            needed += fy_buffer_capacity(device, placement->scratch_size);
         if (placement->residence != FY_RESIDENT || placement->owner != i)
             continue;
         if (placement->tile)
@@ -71,9 +74,14 @@ static ferry_status reserve_array(runner *run, int array) {
     for (int i = 0; i < placement->buffer_count; i++)
         FY_TRY(fy_cache_acquire(run->cache, placement->buffer_size, &own->buffers[i]));
     own->buffer = own->buffers[0];
+    if (placement->scratch_size > 0)
+        FY_TRY(fy_cache_acquire(run->cache, placement->scratch_size, &own->scratch));
     if (placement->residence != FY_RESIDENT || placement->owner != array || placement->tile)
         return FERRY_OK;
     FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
+    for (uint32_t rest = fy_overlapping_outputs(run->schedule->pass, array); rest; rest &= rest - 1)
+        own->spans_storages |=
+            run->schedule->pass->operands[__builtin_ctz(rest)].storage != operand->storage;
     bool is_all_overwritten = placement->footprint.overwrites &&
                               fy_cover_bytes(&placement->footprint.written, &operand->view) ==
                                   fy_region_bytes(&placement->region);
@@ -94,6 +102,13 @@ static ferry_status reserve(runner *run) {
     return FERRY_OK;
 }
 
+static void drop_tile(fy_cache *cache, fy_tile *tile) {
+    if (fy_tile_flush(cache, tile, NULL) != FERRY_OK)
+        fy_tile_lose_dirty(cache, tile, "it could not be written back");
+    fy_engine_drain(cache->engine);
+    fy_tile_drop(cache, tile);
+}
+
 static void release(runner *run) {
     fy_cache *cache = run->cache;
     fy_engine_drain(cache->engine);
@@ -102,8 +117,12 @@ static void release(runner *run) {
             tile_of(run, i)->is_pinned = false;
         for (int j = 0; j < FY_MAX_STREAM_BUFFERS; j++)
             fy_buffer_release(cache->device, run->tracks[i].buffers[j]);
+        fy_buffer_release(cache->device, run->tracks[i].scratch);
         fy_region_set_free(&run->tracks[i].touched);
     }
+    for (int i = 0; i < run->count; i++)
+        if (run->tracks[i].spans_storages)
+            drop_tile(cache, tile_of(run, i));
     fy_free(run);
 }
 
@@ -203,22 +222,30 @@ static ferry_status bring_in(runner *run, const fy_footprint *footprints) {
     return FERRY_OK;
 }
 
-static ferry_status dispatch(runner *run, void *code, const fy_box *box) {
+static ferry_status dispatch(runner *run, void *code, const fy_box *box,
+                             const fy_footprint *footprints) {
     const fy_schedule *schedule = run->schedule;
-    fy_buffer *buffers[FY_MAX_ARRAYS];
-    fy_window windows[FY_MAX_ARRAYS];
+    fy_engine *engine = run->cache->engine;
+    fy_delivery delivery;
+    fy_plan_delivery(schedule, footprints, &delivery);
+    fy_buffer *homes[FY_MAX_ARRAYS], *scratches[FY_MAX_ARRAYS], *buffers[FY_MAX_ARRAYS];
     for (int i = 0; i < run->count; i++) {
-        buffers[i] = run->tracks[i].buffer;
-        windows[i] = fy_holding_window(&run->tracks[i].holding);
+        homes[i] = run->tracks[i].buffer;
+        scratches[i] = run->tracks[i].scratch;
+        buffers[i] =
+            delivery.detours[i].cause ? run->tracks[delivery.detours[i].scratch].scratch : homes[i];
     }
-    fy_invocation invocation = {.program = schedule->pass->program,
+    fy_invocation invocation = {.device = schedule->device,
+                                .program = schedule->pass->program,
                                 .variant = &schedule->variant,
                                 .values = &schedule->pass->values,
                                 .box = box,
                                 .interior = &schedule->interior,
                                 .buffers = buffers,
-                                .windows = windows};
-    return fy_engine_dispatch(run->cache->engine, code, &invocation);
+                                .windows = delivery.windows};
+    FY_TRY(fy_enter_detours(engine, delivery.detours, run->count, homes, scratches));
+    FY_TRY(fy_engine_dispatch(engine, code, &invocation));
+    return fy_leave_detours(engine, delivery.detours, run->count, homes, scratches);
 }
 
 static ferry_status clear_loss(runner *run, int array, const fy_region *region) {
@@ -233,7 +260,7 @@ static ferry_status run_batch(runner *run, void *code, int64_t number) {
     FY_TRY(fy_batch_footprints(run->schedule, &box, footprints));
     FY_TRY(bring_in(run, footprints));
     FY_TRY(each_resident_write(run, claim));
-    FY_TRY(dispatch(run, code, &box));
+    FY_TRY(dispatch(run, code, &box, footprints));
     FY_TRY(each_resident_write(run, mark_dirty));
     FY_TRY(each_resident_write(run, publish));
     for (int i = 0; i < run->count && run->cache->losses.first; i++)
@@ -248,6 +275,11 @@ static ferry_status check_fault(runner *run) {
     FY_TRY(fy_engine_read_fault(run->cache->engine, &fault));
     if (fault == 0)
         return FERRY_OK;
+    if (fault == FY_FAULT_CUT_SHORT)
+        return FY_FAIL(
+            FERRY_ERROR_UNSUPPORTED,
+            "the driver cut the loops of kernel '%s' short: %s allows a thread 65535 rounds in all. Put a long loop in the kernel's `for`, or use another device",
+            ir->name, run->cache->device->traits.name);
     if (fault > (uint32_t)ir->access_count)
         return FY_FAIL(FERRY_ERROR_DEVICE, "kernel '%s' reported an unknown fault", ir->name);
     const fy_access *access = ir->accesses[fault - 1];
@@ -268,7 +300,7 @@ static ferry_status run_batches(runner *run, void *code, fy_watcher watcher) {
     fy_engine *engine = run->cache->engine;
     int64_t lag = run->cache->device->traits.shares_host_memory ? 1 : BATCHES_IN_FLIGHT;
     fy_mark marks[BATCHES_IN_FLIGHT];
-    if (!schedule->proof.in_range)
+    if (fy_reads_fault(schedule))
         FY_TRY(fy_engine_zero(engine, run->cache->device->fault));
     for (int64_t number = 0; number < schedule->batch_count; number++) {
         if (number >= lag)
@@ -285,7 +317,7 @@ static ferry_status run_batches(runner *run, void *code, fy_watcher watcher) {
         FY_TRY(fy_engine_reach(engine, marks[(done - 1) % lag]));
         FY_TRY(watcher.report(watcher.user, done, schedule->batch_count));
     }
-    FY_TRY(schedule->proof.in_range ? fy_engine_drain(engine) : check_fault(run));
+    FY_TRY(fy_reads_fault(schedule) ? check_fault(run) : fy_engine_drain(engine));
     return watcher.report(watcher.user, schedule->batch_count, schedule->batch_count);
 }
 

@@ -86,6 +86,11 @@ static void print_array(const fy_job *job, const fy_schedule *schedule, int arra
                   ferry_type_name(declared->type), fy_shape_label(view->rank, view->shape).text,
                   fy_shape_label(view->rank, view->strides).text);
     print_residence(schedule, array, text);
+    if (schedule->packed >> array & 1)
+        fy_text_print(text, ", sharing a binding through scratch");
+    else if (schedule->placements[array].scratch_size > 0)
+        fy_text_print(text, ", through %s of scratch",
+                      fy_size_label((double)schedule->placements[array].scratch_size).text);
     fy_text_print(text, "\n");
     print_footprint(schedule, array, "footprint", &schedule->placements[array].footprint, text);
     if (schedule->batch_count > 1)

@@ -1,5 +1,6 @@
 #include "run/job.h"
 
+#include "array/native.h"
 #include "base/math.h"
 
 #include <string.h>
@@ -92,24 +93,30 @@ ferry_status fy_job_add_output(fy_job *job, const fy_operand *operand) {
                        operand->name, fy_shape_label(operand->view.rank, operand->view.shape).text,
                        fy_shape_label(operand->view.rank, operand->view.strides).text);
     for (const fy_operand *other = job->outputs; other < job->outputs + job->output_count; other++)
-        if (fy_views_may_overlap(&other->view, &operand->view))
+        if (!(job->named && job->named->foreign) &&
+            fy_views_may_overlap(&other->view, &operand->view))
             return FY_FAIL(FERRY_ERROR_ARGUMENT, "the outputs '%s' and '%s' overlap", other->name,
                            operand->name);
     job->outputs[job->output_count++] = *operand;
     return FERRY_OK;
 }
 
-bool fy_job_is_steered(const fy_job *job) {
+bool fy_job_needs_turn(const fy_job *job) {
+    const fy_foreign *foreign = job->named ? job->named->foreign : NULL;
+    if (foreign && foreign->strict)
+        return true;
     for (const fy_pass *pass = job->first; pass; pass = pass->next)
         for (int i = 0; i < pass->program->ir->array_count; i++)
-            if (pass->steering[i])
+            if (pass->steering[i] || fy_overlapping_outputs(pass, i))
                 return true;
     return false;
 }
 
 /* True if the pass runs in one batch, whatever it touches. */
 static bool plainly_fits(const fy_device *device, const fy_pass *pass) {
-    int64_t most = fy_min(fy_device_reach(device), device->traits.max_buffer);
+    if (pass->program->foreign || pass->program->ir->array_count >= device->traits.max_bindings)
+        return false;
+    int64_t most = fy_device_reach(device);
     uint64_t bytes = pass_bytes(pass) + FY_MAX_ARRAYS * (uint64_t)fy_buffer_capacity(device, 1);
     bool has_room =
         device->traits.shares_host_memory || bytes <= (uint64_t)fy_min(device->room, most);
@@ -201,7 +208,7 @@ bool fy_job_is_brief(const fy_job *job) {
         return invocations <= BRIEF_INVOCATIONS && pass_bytes(job->current) <= BRIEF_BYTES;
     }
     /* Reading the fault word or a result means waiting for the kernel. */
-    bool waits = !schedule->proof.in_range;
+    bool waits = fy_reads_fault(schedule);
     for (int i = 0; i < schedule->ir->array_count; i++)
         waits |= fy_is_written(schedule, i) && (job->current->operands[i].fetch ||
                                                 schedule->placements[i].residence == FY_STREAMED);
@@ -235,6 +242,8 @@ ferry_status fy_job_step(fy_job *job) {
     fy_free(job->schedule);
     job->schedule = NULL;
     job->current = job->current->next;
+    for (int i = 0; !job->current && i < job->output_count; i++)
+        FY_TRY(fy_native_deliver(job->cache, job->outputs[i].storage, &job->outputs[i].view));
     return FERRY_OK;
 }
 

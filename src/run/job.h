@@ -40,7 +40,8 @@ ferry_status fy_job_add_snapshot(fy_job *job, fy_operand *operand);
 /* Refuses a view that cannot be written, and otherwise records it as an output. */
 ferry_status fy_job_add_output(fy_job *job, const fy_operand *operand);
 
-bool fy_job_is_steered(const fy_job *job);
+/* Whether it can be checked only with the turn: arrays steer it, or where they lie matters. */
+bool fy_job_needs_turn(const fy_job *job);
 
 /* Fails if no split of some pass fits. A job that is steered must have been steered first. */
 ferry_status fy_job_check(const fy_job *job, const fy_pass *first);

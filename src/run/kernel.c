@@ -28,6 +28,8 @@ ferry_status fy_kernel_create(ferry_context *context, const ferry_source *source
 }
 
 void fy_kernel_destroy(ferry_kernel *kernel) {
+    if (!kernel)
+        return;
     while (kernel->instances) {
         struct fy_instance *instance = kernel->instances;
         kernel->instances = instance->next;

@@ -89,7 +89,8 @@ static ferry_status add_kernel(fy_job *job, const fy_bound *bound, fy_operand *o
     for (int v = 0; v < ir->rank; v++)
         if (bound->box.end[v] == 0)
             return FERRY_OK;
-    FY_TRY(fy_refuse_races(&(fy_scene){ir, &bound->values}, &bound->box));
+    if (!bound->program->foreign)
+        FY_TRY(fy_refuse_races(&(fy_scene){ir, &bound->values}, &bound->box));
     for (int i = 0; i < ir->array_count; i++)
         if (needs_snapshot(bound, i))
             FY_TRY(fy_job_add_snapshot(job, &operands[i]));
@@ -116,6 +117,7 @@ ferry_status fy_job_add_launch(fy_job *job, const fy_bound *bound) {
     const fy_ir *ir = bound->program->ir;
     int count = ir->array_count;
     fy_operand given[FY_MAX_ARRAYS], operands[FY_MAX_ARRAYS];
+    job->named = fy_program_retain(bound->program);
     for (int i = 0; i < count; i++) {
         bool is_output = ir->arrays[i].role != FERRY_IN;
         given[i] = operands[i] =
@@ -124,7 +126,7 @@ ferry_status fy_job_add_launch(fy_job *job, const fy_bound *bound) {
         if (is_output)
             FY_TRY(fy_job_add_output(job, &given[i]));
     }
-    job->named = fy_program_retain(bound->program);
+
     ferry_status status = add_passes(job, bound, given, operands);
     for (int i = 0; i < count; i++)
         if (ir->arrays[i].role == FERRY_REDUCE && operands[i].storage != given[i].storage)

@@ -4,7 +4,9 @@
 #define FY_RUN_PASS_H
 
 #include "array/cache.h"
+#include "device/foreign.h"
 #include "run/cover.h"
+#include "transfer/detour.h"
 
 typedef struct fy_operand {
     fy_storage *storage;
@@ -62,14 +64,18 @@ typedef struct fy_placement {
 
     int buffer_count; /* if streamed */
     int64_t buffer_size;
+    int64_t scratch_size; /* for detours */
 } fy_placement;
 
 typedef struct fy_schedule {
+    const fy_device *device;
     const fy_pass *pass;
     const fy_ir *ir;
     fy_scene scene;
     bool is_on_host;     /* every array is used in place */
     bool copies_on_host; /* and the pass is a copy, which needs no kernel */
+    uint32_t packed;     /* arrays that share one binding, by a detour, for want of more */
+    uint32_t joined;     /* a foreign kernel's outputs that overlap others, and share their tile */
     fy_proof proof;
     fy_box interior;
     fy_variant variant;
@@ -84,12 +90,36 @@ static inline bool fy_is_written(const fy_schedule *schedule, int array) {
     return schedule->ir->arrays[array].role != FERRY_IN;
 }
 
+/* Whether the host must read the fault word before anything takes the results. */
+static inline bool fy_reads_fault(const fy_schedule *schedule) {
+    const fy_pass *pass = schedule->pass;
+    return !schedule->proof.in_range ||
+           (schedule->device->traits.target.cuts_loops && pass->purpose == FY_KERNEL_PASS &&
+            !pass->program->foreign);
+}
+
 /* ---- schedule.c ---- */
 
 /* Changes nothing, and holds for as long as the cache does not change. With no cache it needs no
  * turn, and only says whether the pass can run at all. Free it with fy_free(). */
 ferry_status fy_schedule_pass(const fy_device *device, const fy_cache *cache, const fy_pass *pass,
                               fy_schedule **schedule);
+
+/* ---- foreign_pass.c ---- */
+
+/* The outputs that overlap this one, directly or through others, and it too; 0 if there are none.
+ */
+uint32_t fy_overlapping_outputs(const fy_pass *pass, int array);
+
+/* Proposes one tile for such outputs. Fails if they cannot lie in one. */
+ferry_status fy_propose_joint_tile(const fy_cache *cache, fy_schedule *schedule, int array);
+
+/* Refuses what a strict kernel cannot take of these windows. */
+ferry_status fy_refuse_detours(const fy_schedule *schedule, const fy_footprint *footprints);
+
+/* Checks every batch against the kernel's parameters. A batch that needs a detour which a strict
+ * kernel forbids gives FERRY_ERROR_MEMORY, since another placement may do. */
+ferry_status fy_check_foreign_batches(const fy_schedule *schedule);
 
 /* ---- batches.c ---- */
 
@@ -98,6 +128,9 @@ ferry_status fy_schedule_pass(const fy_device *device, const fy_cache *cache, co
 ferry_status fy_choose_batches(const fy_device *device, int64_t room, bool overlaps,
                                fy_schedule *schedule);
 fy_box fy_batch_box(const fy_schedule *schedule, int64_t number);
+ferry_status fy_pass_footprints(const fy_schedule *schedule, const fy_box *box,
+                                fy_footprint *footprints, fy_proof *proof);
+/* The same, within those of the whole pass. */
 ferry_status fy_batch_footprints(const fy_schedule *schedule, const fy_box *box,
                                  fy_footprint *footprints);
 
@@ -110,7 +143,20 @@ typedef struct fy_holding {
 } fy_holding;
 
 fy_holding fy_holding_for(const fy_schedule *schedule, int array, const fy_cover *touched);
-fy_window fy_holding_window(const fy_holding *holding);
+
+/* How the kernel gets each array of one batch. */
+typedef struct fy_delivery {
+    fy_detour detours[FY_MAX_ARRAYS];
+    int64_t scratch_sizes[FY_MAX_ARRAYS];
+    fy_window windows[FY_MAX_ARRAYS];
+} fy_delivery;
+
+static inline bool fy_may_detour(const fy_schedule *schedule) {
+    return schedule->packed || schedule->pass->program->foreign;
+}
+
+void fy_plan_delivery(const fy_schedule *schedule, const fy_footprint *footprints,
+                      fy_delivery *delivery);
 
 /* Block `number` of `part`, which lies in the holding, paired with its place there. */
 fy_region fy_holding_region(const fy_holding *holding, const fy_view *host, const fy_cover *part,

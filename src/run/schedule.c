@@ -27,9 +27,13 @@ static fy_block whole_block(const fy_view *view) {
 }
 
 /* Proposes the tile that holds the footprint already, or else a new one. */
-static void propose_tile(const placer *work, int array, approach how) {
+static ferry_status propose_tile(const placer *work, int array, approach how) {
     fy_placement *placement = &work->schedule->placements[array];
     const fy_operand *operand = &work->schedule->pass->operands[array];
+    if (work->schedule->joined >> array & 1) {
+        placement->block = whole_block(&operand->view);
+        return fy_propose_joint_tile(work->cache, work->schedule, array);
+    }
     const fy_footprint *footprint = &placement->footprint;
     placement->block = fy_cover_hull(&footprint->touched, operand->view.rank);
     fy_view part = fy_block_view(&operand->view, &placement->block);
@@ -47,6 +51,7 @@ static void propose_tile(const placer *work, int array, approach how) {
     }
     if (footprint->overwrites)
         placement->missing = 0;
+    return FERRY_OK;
 }
 
 static int64_t tile_size(const fy_placement *placement) {
@@ -61,6 +66,8 @@ static bool share_tile(fy_schedule *schedule, int array, int other) {
         return false;
     if (placement->tile)
         return true;
+    if (schedule->joined >> array & 1)
+        return fy_regions_equal(&chosen->region, &placement->region);
     fy_view part = fy_block_view(&schedule->pass->operands[array].view, &placement->block), placed;
     if (!fy_region_locate(&chosen->region, &part, &placed) ||
         (fy_is_written(schedule, array) && fy_region_may_repeat(&chosen->region)))
@@ -78,6 +85,8 @@ static bool admit(placer *work, int array) {
             return true;
         }
     }
+    if (placement->tile && placement->tile->is_anchored)
+        return true;
     int64_t capacity = fy_buffer_capacity(work->device, tile_size(placement));
     if (capacity > fy_min(work->room, work->device->traits.max_buffer) ||
         (!placement->tile && schedule->pass->operands[array].is_transient))
@@ -86,9 +95,12 @@ static bool admit(placer *work, int array) {
     return true;
 }
 
-/* Tiles that exist come first, then results that can stay, then the small. */
+/* Outputs that must share a tile come first, then tiles that exist, then results that can stay,
+ * then the small. */
 static bool has_better_claim(const fy_schedule *schedule, int a, int b) {
     const fy_placement *one = &schedule->placements[a], *other = &schedule->placements[b];
+    if ((schedule->joined >> a ^ schedule->joined >> b) & 1)
+        return schedule->joined >> a & 1;
     if (!one->tile != !other->tile)
         return one->tile != NULL;
     bool stays = fy_is_written(schedule, a) && !schedule->pass->operands[a].fetch;
@@ -97,9 +109,13 @@ static bool has_better_claim(const fy_schedule *schedule, int a, int b) {
     return tile_size(one) < tile_size(other);
 }
 
+static int64_t free_room(const placer *work) {
+    return work->device->room - (work->cache ? work->cache->anchored_bytes : 0);
+}
+
 static void admit_in_order(placer *work, const int *order, int count, int64_t kept_back) {
     fy_schedule *schedule = work->schedule;
-    work->room = work->device->room - kept_back;
+    work->room = free_room(work) - kept_back;
     work->streams = false;
     for (int i = 0; i < count; i++) {
         bool admitted = admit(work, order[i]);
@@ -116,7 +132,7 @@ static void stream_all(fy_schedule *schedule) {
     }
 }
 
-static void place_in_tiles(placer *work, approach how, int64_t kept_back) {
+static ferry_status place_in_tiles(placer *work, approach how, int64_t kept_back) {
     fy_schedule *schedule = work->schedule;
     int order[FY_MAX_ARRAYS], count = 0;
     stream_all(schedule);
@@ -125,13 +141,14 @@ static void place_in_tiles(placer *work, approach how, int64_t kept_back) {
             kept_back += fy_buffer_capacity(work->device, 0); /* it is bound all the same */
             continue;
         }
-        propose_tile(work, array, how);
+        FY_TRY(propose_tile(work, array, how));
         int at = count++;
         for (; at > 0 && has_better_claim(schedule, array, order[at - 1]); at--)
             order[at] = order[at - 1];
         order[at] = array;
     }
     admit_in_order(work, order, count, kept_back);
+    return FERRY_OK;
 }
 
 static void place_on_host(fy_schedule *schedule) {
@@ -147,18 +164,67 @@ static void place_on_host(fy_schedule *schedule) {
     }
 }
 
+/* With too few bindings, the buffers with the most to be touched keep theirs. */
+static void pack_spare_arrays(fy_schedule *schedule) {
+    int count = schedule->ir->array_count;
+    int64_t bytes[FY_MAX_ARRAYS] = {0}, bindings = 1;
+    schedule->packed = 0;
+    for (int i = 0; i < count; i++) {
+        const fy_placement *placement = &schedule->placements[i];
+        bindings += placement->owner == i;
+        bytes[placement->owner] +=
+            1 + fy_cover_bytes(&placement->footprint.touched, &schedule->pass->operands[i].view);
+    }
+    if (bindings <= schedule->device->traits.max_bindings || schedule->pass->program->foreign)
+        return;
+    for (bindings++; bindings > schedule->device->traits.max_bindings; bindings--) {
+        int least = -1;
+        for (int i = 0; i < count; i++)
+            least = bytes[i] > 0 && (least < 0 || bytes[i] < bytes[least]) ? i : least;
+        bytes[least] = 0;
+        for (int i = 0; i < count; i++)
+            schedule->packed |= (uint32_t)(schedule->placements[i].owner == least) << i;
+    }
+}
+
+static ferry_status check_joined(const fy_schedule *schedule) {
+    for (int i = 0; i < schedule->ir->array_count; i++) {
+        const fy_placement *placement = &schedule->placements[i];
+        if (schedule->joined >> i & 1 && placement->footprint.touched.any &&
+            placement->residence != FY_RESIDENT)
+            return FY_FAIL(
+                FERRY_ERROR_MEMORY,
+                "'%s' overlaps another output, so together they must fit the budget and one buffer of the device",
+                schedule->pass->operands[i].name);
+    }
+    return FERRY_OK;
+}
+
+/* What a strict kernel cannot take as it lies in a tile is refused, not fetched again. */
+static ferry_status refuse_resident_detours(const fy_schedule *schedule) {
+    fy_footprint footprints[FY_MAX_ARRAYS];
+    for (int i = 0; i < schedule->ir->array_count; i++)
+        footprints[i] = schedule->placements[i].footprint;
+    return fy_refuse_detours(schedule, footprints);
+}
+
 static ferry_status try_approach(placer *work, approach how) {
-    int64_t room = work->device->room;
+    work->room = free_room(work);
     if (how >= STREAMS) {
         stream_all(work->schedule);
-        return fy_choose_batches(work->device, room, how == STREAMS, work->schedule);
+    } else {
+        FY_TRY(place_in_tiles(work, how, 0));
+        if (work->streams && how == WHOLE_VIEWS)
+            return FERRY_ERROR_MEMORY;
+        if (work->streams)
+            FY_TRY(place_in_tiles(work, how, fy_min(free_room(work) / 4, 256 * FY_MIB)));
     }
-    place_in_tiles(work, how, 0);
-    if (work->streams && how == WHOLE_VIEWS)
-        return FERRY_ERROR_MEMORY;
-    if (work->streams)
-        place_in_tiles(work, how, fy_min(room / 4, 256 * FY_MIB));
-    return fy_choose_batches(work->device, work->room, true, work->schedule);
+    if (work->schedule->pass->program->foreign && work->cache) {
+        FY_TRY(check_joined(work->schedule));
+        FY_TRY(refuse_resident_detours(work->schedule));
+    }
+    pack_spare_arrays(work->schedule);
+    return fy_choose_batches(work->device, work->room, how != LONE_BUFFERS, work->schedule);
 }
 
 /* The index variable that moves along the closest elements of the most arrays. Extents play next to
@@ -194,7 +260,9 @@ static ferry_status analyse(fy_schedule *schedule) {
     for (int i = 0; i < schedule->ir->array_count; i++)
         if (pass->steering[i] && pass->steering[i]->is_known)
             schedule->scene.contents[i] = pass->steering[i]->contents;
-    FY_TRY(fy_find_footprints(&schedule->scene, &pass->box, footprints, &schedule->proof));
+    for (int i = 0; i < schedule->ir->array_count; i++)
+        schedule->joined |= fy_overlapping_outputs(pass, i);
+    FY_TRY(fy_pass_footprints(schedule, &pass->box, footprints, &schedule->proof));
     for (int i = 0; i < schedule->ir->array_count; i++)
         schedule->placements[i].footprint = footprints[i];
     return FERRY_OK;
@@ -206,7 +274,7 @@ static ferry_status fill_in(const fy_device *device, const fy_cache *cache, fy_s
     schedule->copies_on_host = is_copy && fy_copy_suits_host(device, cache, pass);
     schedule->is_on_host = schedule->copies_on_host || device->traits.shares_host_memory;
     FY_TRY(analyse(schedule));
-    if (cache)
+    if (cache && !pass->program->foreign)
         FY_TRY(fy_find_interior(&schedule->scene, &pass->box, &schedule->interior));
     schedule->variant.inner = choose_inner(schedule);
     if (schedule->is_on_host) {
@@ -227,6 +295,7 @@ ferry_status fy_schedule_pass(const fy_device *device, const fy_cache *cache, co
     *schedule = fy_allocate(sizeof **schedule + (size_t)ir->array_count * sizeof(fy_placement));
     if (!*schedule)
         return FY_OUT_OF_MEMORY();
+    (*schedule)->device = device;
     (*schedule)->pass = pass;
     (*schedule)->ir = (*schedule)->scene.ir = ir;
     (*schedule)->scene.values = &pass->values;

@@ -16,7 +16,9 @@ ferry_status fy_engine_create(fy_device *device, const fy_staging *staging, fy_e
         return FY_OUT_OF_MEMORY();
     (*engine)->device = device;
     (*engine)->staging = *staging;
-    (*engine)->staging.chunk = fy_max(staging->chunk, 2 * device->traits.copy_align);
+    while ((*engine)->staging.chunk > device->traits.max_buffer)
+        (*engine)->staging.chunk /= 2;
+    (*engine)->staging.chunk = fy_max((*engine)->staging.chunk, 2 * device->traits.copy_align);
     for (fy_direction direction = FY_UP; direction <= FY_DOWN; direction++) {
         fy_lane *lane = &(*engine)->lanes[direction];
         lane->direction = direction;
@@ -46,7 +48,7 @@ fy_copy_limits fy_engine_limits(const fy_engine *engine) {
     const fy_device *device = engine->device;
     return (fy_copy_limits){.align = device->traits.copy_align,
                             .chunk = engine->staging.chunk,
-                            .scratch = device->scratch,
+                            .scratch = fy_min(device->scratch, engine->staging.chunk),
                             .max_pitch = device->traits.max_pitch,
                             .max_reach = fy_device_reach(device)};
 }
@@ -60,21 +62,79 @@ static ferry_status next_compute(fy_engine *engine, fy_compute **compute) {
     return FERRY_OK;
 }
 
-ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer) {
+/* The command counts as writing all of the buffer, if there is one. */
+static ferry_status queue_plain(fy_engine *engine, fy_command command, fy_buffer *buffer) {
     fy_compute *compute = NULL;
     FY_TRY(next_compute(engine, &compute));
-    compute->zeroed = buffer;
-    fy_use use = {buffer, {0, buffer->capacity}, true};
+    compute->plain = command;
+    fy_use use = {buffer, {0, buffer ? buffer->capacity : 0}, true};
     compute->ticket = fy_device_order(engine->device, FY_COMPUTE, &use, 1);
     return fy_engine_advance(engine);
 }
 
+ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer) {
+    fy_command zero = {.kind = FY_ZERO, .zero = {buffer->memory, 0, buffer->capacity}};
+    return queue_plain(engine, zero, buffer);
+}
+
+/* Stands for the application's work on its queue, which has no tickets. */
+static ferry_status queue_mark(fy_engine *engine, fy_buffer *buffer) {
+    return queue_plain(engine, (fy_command){.kind = FY_MARK}, buffer);
+}
+
+ferry_status fy_engine_hand_over(fy_engine *engine, fy_buffer *buffer, bool waits) {
+    FY_TRY(queue_mark(engine, buffer));
+    FY_TRY(fy_engine_drain(engine));
+    return waits ? fy_device_wait(engine->device, FY_COMPUTE, engine->device->issued[FY_COMPUTE])
+                 : FERRY_OK;
+}
+
+static bool uses_shared_buffer(const fy_invocation *invocation) {
+    for (int i = 0; i < invocation->program->ir->array_count; i++)
+        if (invocation->buffers[i] && invocation->buffers[i]->is_shared)
+            return true;
+    return false;
+}
+
+/* The variable to halve, lest a thread make more rounds than the device allows; else -1. */
+static int variable_to_halve(const fy_invocation *invocation) {
+    enum { MAX_INVOCATIONS_A_THREAD = 1024 };
+    const fy_traits *traits = &invocation->device->traits;
+    const fy_box *box = invocation->box;
+    if (!traits->target.cuts_loops || invocation->program->foreign)
+        return -1;
+    int64_t invocations = 1;
+    int longest = 0;
+    for (int v = 0; v < invocation->program->ir->rank; v++) {
+        invocations *= box->end[v] - box->begin[v];
+        longest =
+            box->end[v] - box->begin[v] > box->end[longest] - box->begin[longest] ? v : longest;
+    }
+    return invocations > traits->max_groups * FY_GROUP_SIZE * MAX_INVOCATIONS_A_THREAD ? longest
+                                                                                       : -1;
+}
+
+static ferry_status dispatch_halves(fy_engine *engine, void *code, fy_invocation half,
+                                    int variable) {
+    fy_box low = *half.box, high = low;
+    low.end[variable] = high.begin[variable] += (low.end[variable] - low.begin[variable]) / 2;
+    half.box = &low;
+    FY_TRY(fy_engine_dispatch(engine, code, &half));
+    half.box = &high;
+    return fy_engine_dispatch(engine, code, &half);
+}
+
 ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation) {
+    int variable = variable_to_halve(invocation);
+    if (variable >= 0)
+        return dispatch_halves(engine, code, *invocation, variable);
+    if (uses_shared_buffer(invocation))
+        FY_TRY(queue_mark(engine, NULL));
     fy_compute *compute = NULL;
     FY_TRY(next_compute(engine, &compute));
     fy_dispatch *dispatch = &compute->dispatch;
-    compute->zeroed = NULL;
-    fy_dispatch_bind(engine->device, code, invocation, dispatch);
+    compute->plain.kind = FY_DISPATCH;
+    fy_dispatch_bind(code, invocation, dispatch);
     compute->ticket =
         fy_device_order(engine->device, FY_COMPUTE, dispatch->uses, dispatch->binding_count);
     return fy_engine_advance(engine);
@@ -108,7 +168,9 @@ static ferry_status queue_through_scratch(fy_engine *engine, fy_lane *lane,
     if (!*scratch)
         FY_TRY(fy_buffer_create(device, device->scratch, scratch));
     fy_shuffle shuffle;
-    FY_TRY(fy_shuffle_prepare(device, lane->direction, step, buffer, *scratch, &shuffle));
+    fy_device_copy copy = {
+        step->device, lane->direction == FY_UP ? FY_HOME : FY_AWAY, {buffer, *scratch}};
+    FY_TRY(fy_shuffle_prepare(device, &copy, &shuffle));
     if (lane->direction == FY_DOWN)
         FY_TRY(fy_shuffle_dispatch(engine, &shuffle));
     FY_TRY(queue_copy(engine, lane, transfer, step, *scratch));
@@ -147,6 +209,8 @@ static ferry_status move(fy_engine *engine, fy_direction direction, const fy_reg
     fy_copy_limits limits = fy_engine_limits(engine);
     fy_plan plan = fy_plan_copy(region, direction, buffer->size, &limits);
     fy_transfer *transfer = NULL;
+    if (buffer->is_shared)
+        FY_TRY(queue_mark(engine, buffer));
     FY_TRY(begin_transfer(engine, lane, region, &plan, &transfer));
     ferry_status status = FERRY_OK;
     for (int64_t position = 0; position < plan.bytes && status == FERRY_OK;) {

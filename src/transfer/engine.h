@@ -34,6 +34,20 @@ ferry_status fy_engine_transfer(fy_engine *engine, fy_direction direction, const
 ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer);
 ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation);
 
+/* Between two buffers, each holding one side of the region. */
+typedef struct fy_device_copy {
+    fy_region region;
+    int to; /* the side that is written */
+    fy_buffer *buffers[2];
+    int64_t before; /* unless 0, a byte is copied only if it differs from the one this far on */
+} fy_device_copy;
+
+ferry_status fy_engine_copy(fy_engine *engine, const fy_device_copy *copy);
+
+/* Drains the engine, with all that uses the buffer ahead of whatever the application then puts on
+ * FY_COMPUTE; with `waits`, complete. */
+ferry_status fy_engine_hand_over(fy_engine *engine, fy_buffer *buffer, bool waits);
+
 /* Waits for earlier dispatches and reads the device's fault word. */
 ferry_status fy_engine_read_fault(fy_engine *engine, uint32_t *fault);
 

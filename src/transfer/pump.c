@@ -129,13 +129,9 @@ static ferry_status submit_computes(fy_engine *engine) {
         if (!fy_device_can_submit(device, &next->ticket))
             break;
         engine->has_moved = true;
-        if (next->zeroed) {
-            fy_range whole = {next->zeroed->memory, 0, next->zeroed->capacity};
-            FY_TRY(fy_device_submit(device, &next->ticket,
-                                    &(fy_command){.kind = FY_ZERO, .zero = whole}));
-        } else {
-            FY_TRY(fy_dispatch_submit(device, &next->ticket, &next->dispatch));
-        }
+        FY_TRY(next->plain.kind == FY_DISPATCH
+                   ? fy_dispatch_submit(device, &next->ticket, &next->dispatch)
+                   : fy_device_submit(device, &next->ticket, &next->plain));
     }
     return FERRY_OK;
 }

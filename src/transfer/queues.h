@@ -48,7 +48,7 @@ typedef struct fy_lane {
 
 typedef struct fy_compute {
     fy_ticket ticket;
-    fy_buffer *zeroed; /* if set, there is no dispatch */
+    fy_command plain; /* FY_ZERO or FY_MARK; else `dispatch` holds it */
     fy_dispatch dispatch;
 } fy_compute;
 
@@ -73,19 +73,18 @@ ferry_status fy_lane_add_slot(fy_engine *engine, fy_lane *lane);
 
 /* ---- scratch.c ---- */
 
-/* The kernel that moves one step between a scratch buffer and the step's own. */
+/* The kernel that makes a device copy of at most FERRY_MAX_RANK axes. */
 typedef struct fy_shuffle {
     void *code;
     fy_program *program;
     fy_variant variant;
     fy_values values;
     fy_box box;
-    fy_buffer *buffers[2];
-    fy_window windows[2];
+    fy_buffer *buffers[3];
+    fy_window windows[3];
 } fy_shuffle;
 
-ferry_status fy_shuffle_prepare(fy_device *device, fy_direction direction, const fy_step *step,
-                                fy_buffer *buffer, fy_buffer *scratch, fy_shuffle *shuffle);
+ferry_status fy_shuffle_prepare(fy_device *device, const fy_device_copy *copy, fy_shuffle *shuffle);
 ferry_status fy_shuffle_dispatch(fy_engine *engine, const fy_shuffle *shuffle);
 
 #endif

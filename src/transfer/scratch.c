@@ -1,45 +1,75 @@
-/* What a copy engine cannot do, the built-in copy kernel does: short rows, and parts of words. */
+/* What a copy engine cannot do, built-in kernels do: short rows, parts of words, and copies between
+ * any two layouts on the device. */
 #include "base/math.h"
 #include "transfer/queues.h"
 
 static int64_t widest_word(const fy_region *region) {
-    int64_t bits = FY_WORD | region->start[FY_HOME] | region->axes[0].count;
+    int64_t bits =
+        FY_WORD | region->start[FY_HOME] | region->start[FY_AWAY] | region->axes[0].count;
     for (int i = 1; i < region->rank; i++)
-        bits |= region->axes[i].step[FY_HOME];
+        bits |= region->axes[i].step[FY_HOME] | region->axes[i].step[FY_AWAY];
     return bits & -bits;
 }
 
-ferry_status fy_shuffle_prepare(fy_device *device, fy_direction direction, const fy_step *step,
-                                fy_buffer *buffer, fy_buffer *scratch, fy_shuffle *shuffle) {
-    const fy_region *region = &step->device;
-    int64_t word = widest_word(region);
+ferry_status fy_shuffle_prepare(fy_device *device, const fy_device_copy *copy,
+                                fy_shuffle *shuffle) {
+    const fy_region *region = &copy->region;
+    int64_t word = copy->before ? 1 : widest_word(region);
     int first = region->rank > 1 && region->axes[0].count == word, rank = region->rank - first;
-    int strided = direction == FY_UP, dense = !strided; /* array 0 is the source */
-    *shuffle = (fy_shuffle){.variant = {.inner = (uint8_t)(rank - 1), .bindings = {1, 2}}};
-    shuffle->buffers[strided] = buffer;
-    shuffle->buffers[dense] = scratch;
-    shuffle->windows[strided].offset = region->start[FY_HOME];
-    for (int axis = 0; axis < rank; axis++) {
-        int i = region->rank - 1 - axis;
-        int64_t scale = i == 0 ? word : 1, count = region->axes[i].count / scale;
-        shuffle->values.scalars[axis].i = shuffle->box.end[axis] = count;
-        shuffle->windows[strided].strides[axis] = region->axes[i].step[FY_HOME] * scale;
-        shuffle->windows[dense].strides[axis] = region->axes[i].step[FY_AWAY] * scale;
-        for (int array = 0; array < 2; array++) {
+    int arrays = copy->before ? 3 : 2;
+    *shuffle = (fy_shuffle){.variant = {.narrow = true,
+                                        .inner = (uint8_t)(rank - 1),
+                                        .bindings = {1, 2, copy->before != 0}}};
+    for (int array = 0; array < arrays; array++) {
+        int side = array == 1 ? copy->to : !copy->to;
+        fy_window *window = &shuffle->windows[array];
+        shuffle->buffers[array] = copy->buffers[side];
+        window->offset = region->start[side] + (array == 2 ? copy->before : 0);
+        window->cover.any = true;
+        for (int axis = 0; axis < rank; axis++) {
+            int i = region->rank - 1 - axis;
+            int64_t scale = i == 0 ? word : 1, count = region->axes[i].count / scale;
+            shuffle->values.scalars[axis].i = shuffle->box.end[axis] = count;
             shuffle->values.shapes[array][axis] = count;
-            shuffle->windows[array].cover.any = true;
-            shuffle->windows[array].cover.axes[axis] = (fy_spans){.count = 1, .end = {count}};
+            window->strides[axis] = region->axes[i].step[side] * scale;
+            window->cover.axes[axis] = (fy_spans){.count = 1, .end = {count}};
         }
+        fy_span span = fy_region_span(region, side);
+        shuffle->variant.narrow &= span.end - span.begin + copy->before < FY_GIB;
     }
-    fy_span span = fy_region_span(region, FY_HOME);
-    shuffle->variant.narrow = span.end - span.begin < FY_GIB;
-    FY_TRY(fy_copy_program(device, word, rank, &shuffle->program));
+    FY_TRY(copy->before ? fy_merge_program(device, rank, &shuffle->program)
+                        : fy_copy_program(device, word, rank, &shuffle->program));
     return fy_dispatch_prepare(device, shuffle->program, &shuffle->variant, &shuffle->code);
 }
 
 ferry_status fy_shuffle_dispatch(fy_engine *engine, const fy_shuffle *shuffle) {
-    fy_invocation invocation = {shuffle->program, &shuffle->variant, &shuffle->values,
-                                &shuffle->box,    &shuffle->box,     shuffle->buffers,
-                                shuffle->windows};
+    fy_invocation invocation = {engine->device,   shuffle->program, &shuffle->variant,
+                                &shuffle->values, &shuffle->box,    &shuffle->box,
+                                shuffle->buffers, shuffle->windows};
     return fy_engine_dispatch(engine, shuffle->code, &invocation);
+}
+
+/* A kernel has no axis to spare, so each index of the shortest is a copy of its own. */
+static ferry_status copy_in_slices(fy_engine *engine, const fy_device_copy *copy) {
+    fy_device_copy slice = *copy;
+    fy_axis *axes = slice.region.axes, *shortest = &axes[1];
+    for (int i = 2; i < slice.region.rank; i++)
+        shortest = axes[i].count < shortest->count ? &axes[i] : shortest;
+    fy_axis along = *shortest;
+    shortest->count = 1;
+    fy_region_simplify(&slice.region);
+    for (int64_t i = 0; i < along.count; i++) {
+        FY_TRY(fy_engine_copy(engine, &slice));
+        slice.region.start[FY_HOME] += along.step[FY_HOME];
+        slice.region.start[FY_AWAY] += along.step[FY_AWAY];
+    }
+    return FERRY_OK;
+}
+
+ferry_status fy_engine_copy(fy_engine *engine, const fy_device_copy *copy) {
+    if (copy->region.rank > FERRY_MAX_RANK)
+        return copy_in_slices(engine, copy);
+    fy_shuffle shuffle;
+    FY_TRY(fy_shuffle_prepare(engine->device, copy, &shuffle));
+    return fy_shuffle_dispatch(engine, &shuffle);
 }
