@@ -119,6 +119,11 @@ ferry_array *keep(ferry_array *array) {
     return array;
 }
 
+ferry_kernel *keep_kernel(ferry_kernel *kernel) {
+    remember((kept){.kernel = kernel});
+    return kernel;
+}
+
 static ferry_layout layout_of(ferry_type type, int rank, const int64_t *shape) {
     ferry_layout layout = {.type = type, .rank = rank};
     for (int axis = 0; axis < rank; axis++)
@@ -149,8 +154,7 @@ ferry_array *slice(ferry_array *array, const char *text) {
 ferry_kernel *compile(const char *source) {
     ferry_kernel *kernel = NULL;
     assert_ok(ferry_compile(current_context(), source, NULL, &kernel));
-    remember((kept){.kernel = kernel});
-    return kernel;
+    return keep_kernel(kernel);
 }
 
 void *host_memory(size_t size) {

@@ -30,6 +30,7 @@ bool device_is_checking(void);
 
 /* These fail the test on error, and what they return lives until end_context(). */
 ferry_array *keep(ferry_array *array);
+ferry_kernel *keep_kernel(ferry_kernel *kernel);
 ferry_array *wrap(void *data, ferry_type type, int rank, const int64_t *shape);
 ferry_array *zeros(ferry_type type, int rank, const int64_t *shape);
 ferry_array *slice(ferry_array *array, const char *text);
