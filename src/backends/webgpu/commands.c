@@ -119,15 +119,15 @@ static ferry_status block_until(const fy_webgpu *gpu, fy_queue queue, uint64_t s
 
 ferry_status fy_webgpu_submit(void *self, const fy_ticket *ticket, const fy_command *command) {
     fy_webgpu *gpu = self;
-    fy_webgpu_staging *staging = command->kind == FY_COPY ? command->copy.staging : NULL;
+    bool is_copy = command->kind == FY_COPY;
     uint64_t serial = ticket->serial;
     FY_TRY(block_until(gpu, ticket->queue, serial > MAX_IN_FLIGHT ? serial - MAX_IN_FLIGHT : 0));
     /* Each copy begins a mapping, which the caller is free to leave unused. */
-    if (staging)
-        fy_webgpu_end_map(gpu, staging);
+    if (is_copy)
+        fy_webgpu_end_map(gpu, command->copy.staging);
     FY_TRY(submit_if_valid(gpu, command));
-    if (staging)
-        fy_webgpu_begin_map(gpu, staging);
+    if (is_copy)
+        fy_webgpu_begin_map(gpu, command->copy.staging);
     gpu->submitted[ticket->queue] = serial;
     fy_wgpu.QueueOnSubmittedWorkDone(
         gpu->queue,
