@@ -1,11 +1,7 @@
-/* Device memory, staging memory and its mappings, and an application's buffers. */
+/* Device memory, and staging memory with its mappings. */
 #include "backends/webgpu/device.h"
 #include "base/math.h"
 #include "base/process.h"
-
-#include <inttypes.h>
-
-#define DEVICE_USAGE (WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst)
 
 ferry_status fy_webgpu_new_buffer(fy_webgpu *gpu, WGPUBufferUsage usage, int64_t size,
                                   WGPUBuffer *buffer) {
@@ -51,7 +47,7 @@ ferry_status fy_webgpu_allocate(void *self, fy_memory_kind kind, int64_t size, v
     if (kind != FY_DEVICE_MEMORY)
         return new_staging(self, kind == FY_UPLOAD_MEMORY, size, memory);
     WGPUBuffer buffer = NULL;
-    FY_TRY(fy_webgpu_new_buffer(self, DEVICE_USAGE, size, &buffer));
+    FY_TRY(fy_webgpu_new_buffer(self, FY_WEBGPU_USAGE, size, &buffer));
     *memory = buffer;
     return FERRY_OK;
 }
@@ -120,60 +116,4 @@ ferry_status fy_webgpu_map(void *self, void *memory, void **host) {
 
 void fy_webgpu_unmap(void *self, void *memory) {
     fy_webgpu_end_map(self, memory);
-}
-
-static ferry_status check_usage(WGPUBufferUsage usage) {
-    WGPUBufferUsage missing = DEVICE_USAGE & ~usage;
-    if (!missing)
-        return FERRY_OK;
-    return FY_FAIL(FERRY_ERROR_ARGUMENT, "the WGPUBuffer's usage lacks%s%s%s",
-                   missing & WGPUBufferUsage_Storage ? " WGPUBufferUsage_Storage" : "",
-                   missing & WGPUBufferUsage_CopySrc ? " WGPUBufferUsage_CopySrc" : "",
-                   missing & WGPUBufferUsage_CopyDst ? " WGPUBufferUsage_CopyDst" : "");
-}
-
-/* Binding finds a buffer that is invalid, destroyed or another device's. A command would keep some
- * of those errors for its submission, where wgpu-native aborts. */
-static ferry_status try_binding(const fy_webgpu *gpu, WGPUBuffer buffer) {
-    static const WGPUBindGroupLayoutEntry slot = {
-        .buffer = {.type = WGPUBufferBindingType_Storage}};
-    WGPUBindGroupEntry entry = {.buffer = buffer, .size = 4};
-    fy_webgpu_push_scopes(gpu->device);
-    WGPUBindGroupLayout layout = fy_wgpu.DeviceCreateBindGroupLayout(
-        gpu->device, &(WGPUBindGroupLayoutDescriptor){.entryCount = 1, .entries = &slot});
-    fy_wgpu.BindGroupRelease(fy_wgpu.DeviceCreateBindGroup(
-        gpu->device,
-        &(WGPUBindGroupDescriptor){.layout = layout, .entryCount = 1, .entries = &entry}));
-    fy_wgpu.BindGroupLayoutRelease(layout);
-    return fy_webgpu_check(gpu, FERRY_ERROR_ARGUMENT, "trying the WGPUBuffer");
-}
-
-/* wgpu-native aborts if a command uses a buffer that is still mapped from its creation, and also if
- * it is asked whether one is. It calls unmapping any other buffer an error, which is dropped. */
-static void ensure_unmapped(const fy_webgpu *gpu, WGPUBuffer buffer) {
-    fy_webgpu_push_scopes(gpu->device);
-    fy_wgpu.BufferUnmap(buffer);
-    fy_webgpu_pop_scopes(gpu->instance, gpu->device, FERRY_OK);
-}
-
-ferry_status fy_webgpu_adopt(void *self, const ferry_native_buffer *buffer, void **memory,
-                             int64_t *size, int64_t *skipped) {
-    uint64_t bytes = fy_wgpu.BufferGetSize(buffer->handle);
-    FY_TRY(check_usage(fy_wgpu.BufferGetUsage(buffer->handle)));
-    if (bytes == 0 || bytes % 4 != 0)
-        return FY_FAIL(FERRY_ERROR_ARGUMENT,
-                       "the WGPUBuffer's size must be a positive multiple of 4, not %" PRIu64,
-                       bytes);
-    FY_TRY(try_binding(self, buffer->handle));
-    ensure_unmapped(self, buffer->handle);
-    fy_wgpu.BufferAddRef(buffer->handle);
-    *memory = buffer->handle;
-    *size = (int64_t)bytes;
-    *skipped = 0;
-    return FERRY_OK;
-}
-
-void fy_webgpu_disown(void *self, void *memory) {
-    (void)self;
-    fy_wgpu.BufferRelease(memory);
 }

@@ -8,6 +8,10 @@
 /* The largest alignment that a device may ask of a binding. */
 enum { FY_WEBGPU_ALIGNMENT = 256 };
 
+/* That of device memory. */
+#define FY_WEBGPU_USAGE                                                                            \
+    (WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst)
+
 typedef struct fy_webgpu {
     WGPUInstance instance;
     WGPUAdapter adapter; /* an application need not give one */
@@ -69,6 +73,12 @@ ferry_status fy_webgpu_allocate(void *self, fy_memory_kind kind, int64_t size, v
 void fy_webgpu_free(void *self, fy_memory_kind kind, void *memory);
 ferry_status fy_webgpu_map(void *self, void *memory, void **host);
 void fy_webgpu_unmap(void *self, void *memory);
+
+/* ---- adopt.c ---- */
+
+/* Set while this thread causes an error on purpose, which may reach another context's device. */
+extern _Thread_local bool fy_webgpu_is_provoking;
+
 ferry_status fy_webgpu_adopt(void *self, const ferry_native_buffer *buffer, void **memory,
                              int64_t *size, int64_t *skipped);
 void fy_webgpu_disown(void *self, void *memory);

@@ -26,7 +26,8 @@ ferry_status fy_webgpu_check(const fy_webgpu *gpu, ferry_status if_invalid, cons
 static void on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
                      void *self, void *unused) {
     (void)device, (void)type, (void)unused;
-    fy_webgpu_fail(self, message);
+    if (!fy_webgpu_is_provoking)
+        fy_webgpu_fail(self, message);
 }
 
 static void on_loss(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUStringView message,
