@@ -32,7 +32,7 @@ format:
 	@scripts/lint.sh --format
 
 bench: setup
-	@$(MAKE) all TARGET=bench_ferry
+	@$(MAKE) all TARGET=benchmarks
 	python3 bench/run.py $(BUILD)
 
 clean:

@@ -1,3 +1,10 @@
-add_executable(bench_ferry ferry.c)
-target_include_directories(bench_ferry PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(bench_ferry PRIVATE ferry)
+add_library(bench_timing STATIC timing.c)
+target_include_directories(bench_timing PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(bench_timing PUBLIC ferry)
+
+add_custom_target(benchmarks)
+foreach(name ferry link)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE bench_timing)
+  add_dependencies(benchmarks bench_${name})
+endforeach()

@@ -4,13 +4,14 @@
 #include "base/math.h"
 #include "base/process.h"
 #include "context/context.h"
+#include "timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { RUNS = 5, SIDE = 32768, DENSE_ROWS = 8192 };
+enum { SIDE = 32768, DENSE_ROWS = 8192 };
 
 static const char blur_source[] =
     "kernel blur(in f32 src[h][w] clamp, out f32 dst[h][w]) for (y < h, x < w) {\n"
@@ -31,27 +32,8 @@ typedef struct images {
     atomic_bool is_wrong;
 } images;
 
-static void insist(ferry_status status) {
-    if (status != FERRY_OK) {
-        fprintf(stderr, "bench_ferry: %s\n", ferry_message());
-        exit(EXIT_FAILURE);
-    }
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* The first of the times is the warm-up. */
 static double rate(const images *data, double *seconds) {
-    qsort(seconds + 1, RUNS, sizeof *seconds, by_value);
-    return (double)data->rows * SIDE * sizeof(float) / seconds[1 + RUNS / 2] * 1e-9;
+    return (double)data->rows * SIDE * sizeof(float) / median_after_warm_up(seconds) * 1e-9;
 }
 
 /* Whole numbers, so that sums of them are exact in any order. */

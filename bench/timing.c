@@ -1,0 +1,27 @@
+#include "timing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+void insist(ferry_status status) {
+    if (status != FERRY_OK) {
+        fprintf(stderr, "benchmark: %s\n", ferry_message());
+        exit(EXIT_FAILURE);
+    }
+}
+
+double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median_after_warm_up(double *seconds) {
+    qsort(seconds + 1, RUNS, sizeof *seconds, by_value);
+    return seconds[1 + RUNS / 2];
+}

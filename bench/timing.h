@@ -1,0 +1,17 @@
+/* What the benchmarks share. */
+#ifndef BENCH_TIMING_H
+#define BENCH_TIMING_H
+
+#include "ferry/ferry.h"
+
+enum { RUNS = 5 };
+
+/* Exits with Ferry's message on failure. */
+void insist(ferry_status status);
+
+double now(void);
+
+/* Of RUNS times that follow a warm-up, which is the first. It sorts them. */
+double median_after_warm_up(double *seconds);
+
+#endif
