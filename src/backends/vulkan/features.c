@@ -7,7 +7,7 @@
 enum { MATRIX = 0, SHADER = 1, GROUP_NON_UNIFORM = 61, GROUP_NON_UNIFORM_QUAD = 68, NONE = -1 };
 
 typedef struct feature {
-    int capability;
+    int64_t capability;
     const char *name;
     size_t offset; /* in fy_vulkan_features */
     /* Where else an application may ask for it: in the struct of the extension that it came from.
@@ -17,17 +17,19 @@ typedef struct feature {
 } feature;
 
 #define BASE(name) #name, offsetof(fy_vulkan_features, base.features.name)
-#define FROM(part, name, Older, OLDER)                                                             \
-#name, offsetof(fy_vulkan_features, part.name), VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##OLDER,     \
-        offsetof(VkPhysicalDevice##Older, name)
-#define STORAGE_16(name) FROM(v11, name, 16BitStorageFeatures, 16BIT_STORAGE_FEATURES)
-#define POINTERS(name) FROM(v11, name, VariablePointersFeatures, VARIABLE_POINTERS_FEATURES)
-#define STORAGE_8(name) FROM(v12, name, 8BitStorageFeatures, 8BIT_STORAGE_FEATURES)
-#define ATOMIC_64(name) FROM(v12, name, ShaderAtomicInt64Features, SHADER_ATOMIC_INT64_FEATURES)
-#define SMALL(name) FROM(v12, name, ShaderFloat16Int8Features, SHADER_FLOAT16_INT8_FEATURES)
-#define MODEL(name) FROM(v12, name, VulkanMemoryModelFeatures, VULKAN_MEMORY_MODEL_FEATURES)
+#define OLDER(name, Type, TYPE)                                                                    \
+    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##TYPE, offsetof(VkPhysicalDevice##Type, name)
+#define V11(name, ...) #name, offsetof(fy_vulkan_features, v11.name), OLDER(name, __VA_ARGS__)
+#define V12(name, ...) #name, offsetof(fy_vulkan_features, v12.name), OLDER(name, __VA_ARGS__)
+#define STORAGE_16(name) V11(name, 16BitStorageFeatures, 16BIT_STORAGE_FEATURES)
+#define POINTERS(name) V11(name, VariablePointersFeatures, VARIABLE_POINTERS_FEATURES)
+#define STORAGE_8(name) V12(name, 8BitStorageFeatures, 8BIT_STORAGE_FEATURES)
+#define ATOMIC_64(name) V12(name, ShaderAtomicInt64Features, SHADER_ATOMIC_INT64_FEATURES)
+#define SMALL(name) V12(name, ShaderFloat16Int8Features, SHADER_FLOAT16_INT8_FEATURES)
+#define MODEL(name) V12(name, VulkanMemoryModelFeatures, VULKAN_MEMORY_MODEL_FEATURES)
 #define ATOMIC_FLOAT(name)                                                                         \
-    FROM(atomic_float, name, ShaderAtomicFloatFeaturesEXT, SHADER_ATOMIC_FLOAT_FEATURES_EXT)
+#name, offsetof(fy_vulkan_features, atomic_float.name),                                        \
+        OLDER(name, ShaderAtomicFloatFeaturesEXT, SHADER_ATOMIC_FLOAT_FEATURES_EXT)
 
 static const feature features[] = {
     {10, BASE(shaderFloat64)},
@@ -55,12 +57,12 @@ static const feature features[] = {
     {6033, ATOMIC_FLOAT(shaderSharedFloat32AtomicAdd)},
     {6034, ATOMIC_FLOAT(shaderBufferFloat64AtomicAdd)},
     {6034, ATOMIC_FLOAT(shaderSharedFloat64AtomicAdd)},
-    {NONE, FROM(v12, scalarBlockLayout, ScalarBlockLayoutFeatures, SCALAR_BLOCK_LAYOUT_FEATURES)},
-    {NONE, FROM(v12, uniformBufferStandardLayout, UniformBufferStandardLayoutFeatures,
-                UNIFORM_BUFFER_STANDARD_LAYOUT_FEATURES)},
-    {NONE, FROM(v12, shaderSubgroupExtendedTypes, ShaderSubgroupExtendedTypesFeatures,
-                SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES)},
-    {NONE, FROM(v12, timelineSemaphore, TimelineSemaphoreFeatures, TIMELINE_SEMAPHORE_FEATURES)},
+    {NONE, V12(scalarBlockLayout, ScalarBlockLayoutFeatures, SCALAR_BLOCK_LAYOUT_FEATURES)},
+    {NONE, V12(uniformBufferStandardLayout, UniformBufferStandardLayoutFeatures,
+               UNIFORM_BUFFER_STANDARD_LAYOUT_FEATURES)},
+    {NONE, V12(shaderSubgroupExtendedTypes, ShaderSubgroupExtendedTypesFeatures,
+               SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES)},
+    {NONE, V12(timelineSemaphore, TimelineSemaphoreFeatures, TIMELINE_SEMAPHORE_FEATURES)},
 };
 
 static bool flag_at(const void *structure, size_t offset) {

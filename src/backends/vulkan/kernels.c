@@ -64,6 +64,16 @@ static ferry_status create_pipeline(VkDevice device, const fy_text *binary, cons
     return status;
 }
 
+static ferry_status create_own_pipeline(const fy_vulkan *device, const fy_text *binary,
+                                        kernel *code) {
+    fy_text module = {0};
+    ferry_status status = fy_spirv_keep_floats(&device->adapter, binary, &module);
+    if (status == FERRY_OK)
+        status = create_pipeline(device->handle, &module, "main", code);
+    fy_text_free(&module);
+    return status;
+}
+
 static ferry_status build(fy_vulkan *device, const fy_text *binary, const fy_interface *interface,
                           kernel *code) {
     const char *foreign_entry = interface->entry;
@@ -81,9 +91,10 @@ static ferry_status build(fy_vulkan *device, const fy_text *binary, const fy_int
     if (!device->values)
         FY_TRY(fy_vulkan_allocate_values(device));
     FY_TRY(create_layouts(device->handle, code));
-    ferry_status status =
-        create_pipeline(device->handle, binary, foreign_entry ? foreign_entry : "main", code);
-    return foreign_entry && status == FERRY_ERROR_DEVICE ? FERRY_ERROR_SOURCE : status;
+    if (!foreign_entry)
+        return create_own_pipeline(device, binary, code);
+    ferry_status status = create_pipeline(device->handle, binary, foreign_entry, code);
+    return status == FERRY_ERROR_DEVICE ? FERRY_ERROR_SOURCE : status;
 }
 
 ferry_status fy_vulkan_load_kernel(void *self, const fy_text *binary, const fy_interface *interface,

@@ -1,50 +1,12 @@
 #include "backends/vulkan/spirv.h"
 
+#include "backends/vulkan/spirv_numbers.h"
 #include "base/math.h"
 #include "base/memory.h"
 
 #include <string.h>
 
 #define REFUSE(...) FY_FAIL(FERRY_ERROR_SOURCE, __VA_ARGS__)
-
-/* Numbers from the SPIR-V specification. */
-enum { MAGIC = 0x07230203, HEADER_WORDS = 5, MAX_BOUND = 4194303 };
-enum { VERSION_1_0 = 0x10000, VERSION_1_4 = 0x10400, VERSION_1_5 = 0x10500 };
-enum {
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_CAPABILITY = 17,
-    OP_TYPE_BOOL = 20,
-    OP_TYPE_INT = 21,
-    OP_TYPE_FLOAT = 22,
-    OP_TYPE_VECTOR = 23,
-    OP_TYPE_MATRIX = 24,
-    OP_TYPE_ARRAY = 28,
-    OP_TYPE_STRUCT = 30,
-    OP_TYPE_POINTER = 32,
-    OP_CONSTANT = 43,
-    OP_CONSTANT_COMPOSITE = 44,
-    OP_SPEC_CONSTANT = 50,
-    OP_SPEC_CONSTANT_COMPOSITE = 51,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_END = 56,
-    OP_FUNCTION_CALL = 57,
-    OP_VARIABLE = 59,
-    OP_DECORATE = 71,
-    OP_MEMBER_DECORATE = 72,
-    OP_EXECUTION_MODE_ID = 331,
-};
-enum { MODEL_GL_COMPUTE = 5, MODE_LOCAL_SIZE = 17, BUILT_IN_WORKGROUP_SIZE = 25 };
-enum { UNIFORM_CONSTANT = 0, UNIFORM = 2, WORKGROUP = 4, PUSH_CONSTANT = 9, STORAGE_BUFFER = 12 };
-enum {
-    BUFFER_BLOCK = 3,
-    ARRAY_STRIDE = 6,
-    BUILT_IN = 11,
-    NON_WRITABLE = 24,
-    BINDING = 33,
-    DESCRIPTOR_SET = 34,
-    OFFSET = 35,
-};
 
 typedef const uint32_t *instruction;
 
@@ -77,7 +39,7 @@ static uint32_t opcode_of(instruction at) {
 
 /* Word `index` of the instruction, or 0 if it is shorter. */
 static uint32_t word_of(instruction at, uint32_t index) {
-    return index < length_of(at) ? at[index] : 0;
+    return at && index < length_of(at) ? at[index] : 0;
 }
 
 static facts *facts_of(const module *spirv, uint32_t id) {
