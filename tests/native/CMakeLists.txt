@@ -15,3 +15,7 @@ foreach(source ${native_sources})
     set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
   endif()
 endforeach()
+
+if(FERRY_HAS_VULKAN)
+  add_subdirectory(discrete)
+endif()

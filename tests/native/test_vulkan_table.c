@@ -135,6 +135,49 @@ TEST(too_large_a_buffer_is_out_of_memory) {
     close_rig();
 }
 
+static struct {
+    fy_vulkan_driver real;
+    VkQueue queue;
+    VkSharingMode sharing;
+} spied;
+
+static VKAPI_ATTR VkResult VKAPI_CALL spy_on_submit(VkQueue queue, uint32_t count,
+                                                    const VkSubmitInfo *info, VkFence fence) {
+    spied.queue = queue;
+    return spied.real.vkQueueSubmit(queue, count, info, fence);
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL spy_on_buffer(VkDevice device, const VkBufferCreateInfo *info,
+                                                    const VkAllocationCallbacks *callbacks,
+                                                    VkBuffer *buffer) {
+    spied.sharing = info->sharingMode;
+    return spied.real.vkCreateBuffer(device, info, callbacks, buffer);
+}
+
+/* The validation layer does not follow which family owns a buffer. */
+TEST(only_buffers_that_families_share_leave_the_compute_queue) {
+    spied.real = fy_vk;
+    fy_vk.vkQueueSubmit = spy_on_submit;
+    fy_vk.vkCreateBuffer = spy_on_buffer;
+    open_rig();
+    ferry_native_device device;
+    table->native_device(rig.self, &device);
+    ferry_native_buffer buffer = {table->native_handle(rig.self, rig.arrays[1]), .size = BYTES};
+    fy_range adopted = {0};
+    assert_ok(table->adopt(rig.self, &buffer, &adopted.memory, &adopted.size, &adopted.offset));
+    mapped(rig.up)[1] = 20;
+    assert_ok(upload(whole(0)));
+    assert_int_equal(spied.queue != device.queue, spied.sharing == VK_SHARING_MODE_CONCURRENT);
+    assert_ok(upload(adopted));
+    assert_ptr_equal(spied.queue, device.queue);
+    assert_ok(add(2));
+    assert_int_equal(download(adopted)[1], 42);
+    assert_ptr_equal(spied.queue, device.queue);
+    table->disown(rig.self, adopted.memory);
+    close_rig();
+    fy_vk = spied.real;
+}
+
 static void need_validation(void) {
     if (!is_validating()) {
         print_message("this needs the validation layer\n");
@@ -180,6 +223,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(slots_are_reused_only_once_their_commands_are_complete),
         cmocka_unit_test(copies_take_single_bytes),
         cmocka_unit_test(too_large_a_buffer_is_out_of_memory),
+        cmocka_unit_test(only_buffers_that_families_share_leave_the_compute_queue),
         cmocka_unit_test(validation_fails_a_command_that_is_out_of_range),
         cmocka_unit_test(validation_sees_a_missing_barrier_between_submissions),
     };

@@ -3,6 +3,7 @@
 #include "context/context.h"
 #include "support/check_device.h"
 #include "support/validation.h"
+#include "support/vulkan_device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,8 @@ typedef struct kept {
 
 static const fy_backend *backend;
 static int device_index;
+static bool is_featureless;
+static ferry_native_device featureless; /* made when first needed */
 static ferry_context *context;
 static kept *newest;
 
@@ -57,6 +60,10 @@ void end_context(void) {
 
 ferry_context *begin_context_with(ferry_options options, fy_staging staging) {
     end_context();
+    if (is_featureless && !featureless.context)
+        featureless = make_vulkan_device(NULL);
+    if (is_featureless && !options.native)
+        options.native = &featureless;
     assert_ok(fy_context_open(backend, device_index, &options, staging, &context));
     return context;
 }
@@ -85,6 +92,8 @@ static int tear_down(void **state) {
 
 int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {
     const char *name = argc > 1 ? argv[1] : "cpu", *required = getenv("FERRY_REQUIRE");
+    is_featureless = strcmp(name, "vulkan32") == 0;
+    name = is_featureless ? "vulkan" : name;
     if (!begin_validation(name))
         return EXIT_FAILURE;
     backend = &check_backend;
@@ -103,6 +112,8 @@ int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t 
     }
     int failures = _cmocka_run_group_tests(name, torn_down, count, NULL, NULL);
     free(torn_down);
+    if (featureless.context)
+        destroy_vulkan_device(&featureless);
     return failures > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
