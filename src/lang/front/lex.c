@@ -38,10 +38,7 @@ static const char *const punctuation[] = {
 };
 
 static fy_name *intern(lexer *lex, const char *text, size_t length) {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3;
-    fy_name **bucket = &lex->buckets[hash % lex->bucket_count];
+    fy_name **bucket = &lex->buckets[fy_hash_word(text, length) % lex->bucket_count];
     for (fy_name *name = *bucket; name; name = name->next)
         if (strncmp(name->text, text, length) == 0 && name->text[length] == '\0')
             return name;
@@ -114,13 +111,9 @@ static void skip_blanks(lexer *lex) {
     }
 }
 
-static bool is_word_character(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || fy_is_digit(c);
-}
-
 static int measure_word(const lexer *lex) {
     int length = 0;
-    while (is_word_character(lex->at.text[length]))
+    while (fy_is_word_character(lex->at.text[length]))
         length++;
     if (length > FY_MAX_NAME_LENGTH)
         fy_reject(lex->pass, lex->at, "a name may have at most %d characters", FY_MAX_NAME_LENGTH);
@@ -132,7 +125,7 @@ static int measure_number(const char *text) {
     for (int length = 1;; length++) {
         char c = text[length];
         bool is_sign = (c == '+' || c == '-') && (text[length - 1] | 0x20) == exponent;
-        if (!is_word_character(c) && c != '.' && !is_sign)
+        if (!fy_is_word_character(c) && c != '.' && !is_sign)
             return length;
     }
 }
@@ -176,7 +169,7 @@ static void read_token(lexer *lex, fy_token *token) {
         fy_literal *literal = FY_MAKE(lex->pass, fy_literal, 1);
         *literal = fy_read_literal(lex->pass, token);
         token->literal = literal;
-    } else if (is_word_character(*text)) {
+    } else if (fy_is_word_character(*text)) {
         token->length = measure_word(lex);
         token->name = intern(lex, text, (size_t)token->length);
         token->kind = token->name->is_keyword ? FY_TOKEN_KEYWORD : FY_TOKEN_NAME;
@@ -190,7 +183,7 @@ static void read_token(lexer *lex, fy_token *token) {
 }
 
 const fy_token *fy_lex(fy_pass *pass, int *name_count) {
-    lexer lex = {.pass = pass, .at = {pass->source->text, {1, 1}}};
+    lexer lex = {.pass = pass, .at = {pass->source->text, {pass->source->lines_before + 1, 1}}};
     lex.bucket_count = (size_t)(pass->source->end - pass->source->text) / 8 + 127;
     lex.buckets = FY_MAKE(pass, fy_name *, lex.bucket_count);
     intern_known_words(&lex);

@@ -3,14 +3,7 @@
 
 #include "base/math.h"
 
-typedef struct binary_operator {
-    const char *text, *compound;
-    int precedence;
-    fy_op op;
-    bool is_swapped;
-} binary_operator;
-
-static const binary_operator binary_operators[] = {
+static const fy_operator binary_operators[] = {
     {"*", "*=", 10, FY_MULTIPLY},
     {"/", "/=", 10, FY_DIVIDE},
     {"%", "%=", 10, FY_REMAINDER},
@@ -31,7 +24,7 @@ static const binary_operator binary_operators[] = {
     {"||", NULL, 1, FY_OR},
 };
 
-static const binary_operator *find_operator(const fy_token *token, bool compound) {
+const fy_operator *fy_find_operator(const fy_token *token, bool compound) {
     for (int i = 0; i < FY_COUNT_OF(binary_operators); i++) {
         const char *text = compound ? binary_operators[i].compound : binary_operators[i].text;
         if (text && fy_is(token, text))
@@ -216,7 +209,7 @@ static fy_term *parse_unary(fy_parser *p) {
 static fy_term *parse_binary(fy_parser *p, int least_precedence) {
     fy_term *left = parse_unary(p);
     for (;;) {
-        const binary_operator *found = find_operator(p->token, false);
+        const fy_operator *found = fy_find_operator(p->token, false);
         if (!found || found->precedence < least_precedence)
             return left;
         bool is_logical = found->op == FY_AND || found->op == FY_OR;
@@ -242,7 +235,7 @@ fy_term *fy_parse_choice(fy_parser *p) {
 /* assignment = choice (("=" | "+=" | "-=" | ...) assignment)? */
 fy_term *fy_parse_assignment(fy_parser *p) {
     fy_term *target = fy_parse_choice(p);
-    const binary_operator *found = find_operator(p->token, true);
+    const fy_operator *found = fy_find_operator(p->token, true);
     if (!found && !fy_is(p->token, "="))
         return target;
     fy_term *term = new_assignment(p, found ? FY_TERM_UPDATE : FY_TERM_ASSIGN, fy_take(p), target);

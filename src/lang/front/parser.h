@@ -37,6 +37,16 @@ fy_type_syntax fy_parse_type(fy_parser *p);
 
 /* ---- parse_expression.c ---- */
 
+typedef struct fy_operator {
+    const char *text, *compound;
+    int precedence;
+    fy_op op;
+    bool is_swapped;
+} fy_operator;
+
+/* The binary operator that `token` is, or whose compound assignment it is; NULL if none. */
+const fy_operator *fy_find_operator(const fy_token *token, bool compound);
+
 fy_term *fy_parse_expression(fy_parser *p);
 fy_term *fy_parse_assignment(fy_parser *p);
 fy_term *fy_parse_choice(fy_parser *p);

@@ -24,6 +24,7 @@ enum {
 typedef struct fy_source {
     const char *file;
     const char *text, *end; /* a NUL lies at `end` */
+    int lines_before;       /* if this is a part of the file */
 } fy_source;
 
 typedef struct fy_place {

@@ -55,4 +55,15 @@ static inline bool fy_is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
+static inline bool fy_is_word_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || fy_is_digit(c);
+}
+
+static inline uint64_t fy_hash_word(const char *text, size_t length) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3;
+    return hash;
+}
+
 #endif

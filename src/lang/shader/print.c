@@ -1,0 +1,266 @@
+/* From the tree to text. */
+#include "lang/shader/dialect.h"
+#include "lang/shader/tree.h"
+
+#include "base/math.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { DEEPEST_INDENT = 16 };
+
+typedef struct printer {
+    const fy_sh_program *program;
+    const fy_sh_dialect *dialect;
+    fy_text *text;
+    bool in_table; /* where only constants may stand */
+} printer;
+
+static void print_node(printer *p, const fy_sh_node *node);
+static void print_block(printer *p, const fy_sh_block *block, int depth);
+
+static void put(printer *p, const char *text) {
+    fy_text_append(p->text, text, strlen(text));
+}
+
+static const char *type_name(const printer *p, fy_sh_type type) {
+    if (type.record)
+        return type.record->name;
+    if (fy_sh_is_wide(type.scalar))
+        return p->program->target.lacks_i64 ? p->dialect->pair : p->dialect->wide;
+    return !type.scalar ? "void" : type.scalar == FERRY_BOOL ? "bool" : p->dialect->word;
+}
+
+static bool has_atomic_type(const printer *p, const fy_sh_variable *variable) {
+    return variable->is_atomic && p->dialect->atomic;
+}
+
+/* Prints up to the next `$`, and gives the letter after it; 0 at the end. */
+static char put_until_mark(printer *p, const char **form) {
+    const char *mark = strchrnul(*form, '$');
+    fy_text_append(p->text, *form, (size_t)(mark - *form));
+    if (!*mark)
+        return 0;
+    *form = mark + 2;
+    return mark[1];
+}
+
+static void describe(printer *p, const char *form, const fy_sh_variable *variable) {
+    for (char mark; (mark = put_until_mark(p, &form));) {
+        if (mark == 'N')
+            put(p, variable->name);
+        else if (mark == 'L' || mark == 'B')
+            fy_text_print(p->text, "%" PRIu32, mark == 'L' ? variable->length : variable->number);
+        else if (mark == 'T' && variable->length > 0)
+            describe(p, p->dialect->array, variable);
+        else
+            put(p,
+                has_atomic_type(p, variable) ? p->dialect->atomic : type_name(p, variable->type));
+    }
+}
+
+static void print_form(printer *p, const char *form, const char *name,
+                       fy_sh_node *const *operands) {
+    for (char mark; (mark = put_until_mark(p, &form));) {
+        if (mark == 'N')
+            put(p, name);
+        else
+            print_node(p, operands[mark - '0']);
+    }
+}
+
+static void print_constant(printer *p, ferry_type type, uint64_t bits) {
+    uint32_t low = (uint32_t)bits, high = (uint32_t)(bits >> 32);
+    if (type == FERRY_BOOL)
+        put(p, bits ? "true" : "false");
+    else if (type == FERRY_F32 && !p->in_table)
+        fy_text_print(p->text, FY_SH_OPAQUE("0x%" PRIx32 "u"), low);
+    else if (!fy_sh_is_wide(type))
+        fy_text_print(p->text, low > UINT16_MAX ? "0x%" PRIx32 "u" : "%" PRIu32 "u", low);
+    else if (p->program->target.lacks_i64)
+        fy_text_print(p->text, "%s(0x%" PRIx32 "u, 0x%" PRIx32 "u)", p->dialect->pair, low, high);
+    else
+        fy_text_print(p->text, "0x%" PRIx64 "ul", bits);
+}
+
+static void print_list(printer *p, fy_sh_node *const *nodes, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        put(p, i > 0 ? ", " : "");
+        print_node(p, nodes[i]);
+    }
+}
+
+static void print_call(printer *p, const char *name, bool takes_position, const fy_sh_node *node) {
+    put(p, name);
+    put(p, "(");
+    print_list(p, node->operands, node->count);
+    put(p, !takes_position ? ")" : node->count > 0 ? ", thread, group)" : "thread, group)");
+}
+
+static void print_variable(printer *p, const fy_sh_node *node) {
+    const char *form = node->count == 0                     ? "$N"
+                       : has_atomic_type(p, node->variable) ? p->dialect->forms[FY_FORM_ATOMIC_GET]
+                                                            : "$N[$0]";
+    print_form(p, form, node->variable->name, node->operands);
+}
+
+static void print_node(printer *p, const fy_sh_node *node) {
+    switch (node->kind) {
+    case FY_SH_CONSTANT: print_constant(p, node->type.scalar, node->bits); break;
+    case FY_SH_VARIABLE: print_variable(p, node); break;
+    case FY_SH_MEMBER: print_form(p, "$0.$N", node->variable->name, node->operands); break;
+    case FY_SH_FIELD: break;
+    case FY_SH_FORM: print_form(p, node->form, node->name, node->operands); break;
+    case FY_SH_CALL:
+        print_call(p, node->function->name, node->function->takes_position, node);
+        break;
+    case FY_SH_RECORD: print_call(p, node->type.record->name, false, node); break;
+    }
+}
+
+/* An assignment or an evaluation, without its semicolon. */
+static void print_action(printer *p, const fy_sh_statement *statement) {
+    fy_sh_node *place = statement->place, *value = statement->value;
+    if (!place)
+        put(p, fy_sh_is_void(value->type) ? "" : p->dialect->discard);
+    if (!place)
+        print_node(p, value);
+    else if (has_atomic_type(p, place->variable))
+        print_form(p, p->dialect->atomic_store, place->variable->name,
+                   (fy_sh_node *[]){place->operands[0], value});
+    else
+        print_form(p, "$0 = $1", "", (fy_sh_node *[]){place, value});
+}
+
+static void indent(printer *p, int depth) {
+    for (int64_t i = fy_min(depth, DEEPEST_INDENT); i > 0; i--)
+        put(p, "    ");
+}
+
+/* What follows an opening brace, up to the closing one. */
+static void print_body(printer *p, const fy_sh_block *block, int depth) {
+    print_block(p, block, depth + 1);
+    indent(p, depth);
+    put(p, "}");
+}
+
+static void print_if(printer *p, const fy_sh_statement *statement, int depth) {
+    print_form(p, "if ($0) {\n", "", &statement->value);
+    print_body(p, &statement->body, depth);
+    const fy_sh_statement *otherwise = statement->otherwise.first;
+    if (otherwise && otherwise->kind == FY_SH_IF && !otherwise->next) {
+        put(p, " else ");
+        print_if(p, otherwise, depth);
+    } else if (otherwise) {
+        put(p, " else {\n");
+        print_body(p, &statement->otherwise, depth);
+    }
+}
+
+static void print_loop(printer *p, const fy_sh_statement *loop, int depth) {
+    const fy_sh_statement *step = loop->otherwise.first;
+    put(p, p->dialect->continuing ? "loop {\n" : "for (;; ");
+    if (!p->dialect->continuing) {
+        for (; step; step = step->next) {
+            print_action(p, step);
+            put(p, step->next ? ", " : "");
+        }
+        put(p, ") {\n");
+    }
+    print_block(p, &loop->body, depth + 1);
+    if (step) {
+        indent(p, depth + 1);
+        put(p, p->dialect->continuing);
+        print_body(p, &loop->otherwise, depth + 1);
+        put(p, "\n");
+    }
+    indent(p, depth);
+    put(p, "}");
+}
+
+static void print_block(printer *p, const fy_sh_block *block, int depth) {
+    for (const fy_sh_statement *each = block->first; each; each = each->next) {
+        indent(p, depth);
+        switch (each->kind) {
+        case FY_SH_ASSIGN:
+        case FY_SH_EVALUATE: print_action(p, each); break;
+        case FY_SH_IF: print_if(p, each, depth); break;
+        case FY_SH_LOOP: print_loop(p, each, depth); break;
+        case FY_SH_BREAK: put(p, "break"); break;
+        case FY_SH_CONTINUE: put(p, "continue"); break;
+        case FY_SH_RETURN: print_form(p, each->value ? "return $0" : "return", "", &each->value);
+        }
+        put(p, each->kind == FY_SH_IF || each->kind == FY_SH_LOOP ? "\n" : ";\n");
+    }
+}
+
+static void print_head(printer *p, const fy_sh_function *function) {
+    const fy_sh_dialect *dialect = p->dialect;
+    fy_sh_variable self = {function->name, function->result};
+    describe(p, dialect->function, &self);
+    for (const fy_sh_variable *each = function->parameters.first; each; each = each->next) {
+        describe(p, each->is_assigned ? dialect->changing_parameter : dialect->parameter, each);
+        put(p, each->next || function->takes_position ? ", " : "");
+    }
+    if (function->takes_position) {
+        describe(p, dialect->parameter, &(fy_sh_variable){"thread", {FERRY_U32}});
+        put(p, ", ");
+        describe(p, dialect->parameter, &(fy_sh_variable){"group", {FERRY_U32}});
+    }
+    put(p, ")");
+    describe(p, fy_sh_is_void(function->result) ? "" : dialect->result, &self);
+}
+
+static void print_function(printer *p, const fy_sh_function *function) {
+    put(p, "\n");
+    print_head(p, function);
+    put(p, " {\n");
+    for (const fy_sh_variable *each = function->parameters.first; each; each = each->next)
+        if (each->is_assigned && p->dialect->parameter_copy)
+            describe(p, p->dialect->parameter_copy, each);
+    for (const fy_sh_variable *each = function->locals.first; each; each = each->next)
+        describe(p, p->dialect->local, each);
+    print_body(p, &function->body, 0);
+    put(p, "\n");
+}
+
+static void print_record(printer *p, fy_sh_record *record) {
+    fy_text_print(p->text, "struct %s {\n", record->name);
+    for (const fy_sh_variable *each = record->members.first; each; each = each->next)
+        describe(p, p->dialect->member, each);
+    put(p, p->dialect->record_end);
+    if (record->is_selected && p->dialect->selector)
+        describe(p, p->dialect->selector, &(fy_sh_variable){record->name, {.record = record}});
+}
+
+static void print_global(printer *p, const fy_sh_variable *variable) {
+    const fy_sh_dialect *dialect = p->dialect;
+    const char *forms[] = {
+        [FY_SH_TABLE] = dialect->table,
+        [FY_SH_SHARED] = dialect->shared,
+        [FY_SH_BINDING] = variable->is_const ? dialect->const_binding : dialect->binding,
+        [FY_SH_UNIFORM] = dialect->uniform,
+    };
+    describe(p, forms[variable->storage], variable);
+    if (variable->storage == FY_SH_TABLE) {
+        p->in_table = true;
+        print_list(p, variable->values, variable->length);
+        p->in_table = false;
+        put(p, ");\n");
+    }
+    if (variable->is_swapped && dialect->swapper)
+        describe(p, dialect->swapper, variable);
+}
+
+void fy_sh_print(const fy_sh_program *program, fy_text *text) {
+    printer p = {program, program->dialect, text};
+    p.dialect->print_prelude(program->target, text);
+    for (fy_sh_record *record = program->records; record; record = record->next)
+        print_record(&p, record);
+    for (const fy_sh_variable *each = program->globals.first; each; each = each->next)
+        print_global(&p, each);
+    for (const fy_sh_function *each = program->functions; each; each = each->next)
+        print_function(&p, each);
+    fy_text_print(text, "\n%s    zero = parameters[0].x;\n    %s(%s);\n}\n", p.dialect->entry,
+                  program->main->name, program->main->takes_position ? "thread, group" : "");
+}
