@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 bool is_validating(void) {
     const char *setting = getenv("FERRY_VULKAN_VALIDATION");
@@ -32,6 +34,25 @@ static uint32_t layer_version(void) {
     return 0;
 }
 
+/* An older layer never frees its history of submissions. It reports any Vulkan object that Ferry
+ * leaks, so this hides none. */
+static const char suppressions[] = "leak:libVkLayer_khronos_validation.so\n";
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return suppressions;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void hand_suppressions_to_children(void) {
+    int file = memfd_create("suppressions", 0);
+    require(file >= 0 && write(file, suppressions, strlen(suppressions)) > 0);
+    char options[64];
+    snprintf(options, sizeof options, "suppressions=/dev/fd/%d:print_suppressions=0", file);
+    setenv("LSAN_OPTIONS", options, false);
+}
+
 bool begin_validation(const char *device) {
     const char *required = getenv("FERRY_REQUIRE");
     if (strncmp(device, "vulkan", strlen("vulkan")) != 0)
@@ -44,6 +65,7 @@ bool begin_validation(const char *device) {
                version ? "turned off" : "missing");
         return !required || !strstr(required, "validation");
     }
+    hand_suppressions_to_children();
     /* Unless asked, an older layer looks for hazards only within a command buffer, and each of
      * Ferry's holds one command. */
     if (version < VK_MAKE_API_VERSION(0, 1, 3, 280))
