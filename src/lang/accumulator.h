@@ -10,14 +10,14 @@
 /* One accumulator is `count` neighbouring words, and is aligned to a word. */
 typedef struct fy_accumulator {
     ferry_type word;
-    int count; /* 1 or 2 */
+    int count;
 } fy_accumulator;
 
 fy_accumulator fy_accumulator_of(const fy_ir_array *array, fy_target target);
 
-/* Appends the built-in Ferry source of a kernel with the array's rank whose parameters are, in
- * order: one `in` array for each word of the accumulator, then the `out` array of results. It is
- * pointwise, with one index variable for each axis, and overwrites its output. */
+/* Appends the built-in Ferry source of a kernel with an index variable and an extent for each axis
+ * of the array. Its parameters are an `in` array of words, whose last axis runs through whole
+ * accumulators and which has rank 1 for a scalar, then the `out` array that it overwrites. */
 void fy_write_finisher(const fy_ir_array *array, fy_target target, fy_text *source);
 
 #endif

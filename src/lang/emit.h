@@ -81,8 +81,13 @@ typedef struct fy_arguments {
     _Alignas(8) unsigned char parameters[FY_MAX_PARAMETER_BYTES];
 } fy_arguments;
 
-/* Appends the source. Fails if the parameters would exceed FY_MAX_PARAMETER_BYTES. */
+/* Appends the source. Fails if the parameters would exceed FY_MAX_PARAMETER_BYTES, or if
+ * the kernel needs what the target lacks and cannot emulate. */
 ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_text *source);
+
+/* The same, but for GLSL and WGSL it stops at shader C. */
+ferry_status fy_emit_untranslated(const fy_ir *ir, const fy_variant *variant, fy_target target,
+                                  fy_text *source);
 
 /* Lays out a call to source that fy_emit() made from the same first three arguments. */
 void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_target target,

@@ -70,7 +70,7 @@ ferry_status fy_job_add_pass(fy_job *job, fy_purpose purpose, fy_program *progra
 ferry_status fy_job_add_pointwise(fy_job *job, fy_purpose purpose, fy_program *program,
                                   const fy_operand *operands) {
     const fy_ir *ir = program->ir;
-    const fy_view *view = &operands[0].view;
+    const fy_view *view = &operands[ir->array_count - 1].view;
     if (fy_view_elements(view) == 0)
         return FERRY_OK;
     fy_box box = {{0}};
@@ -80,7 +80,7 @@ ferry_status fy_job_add_pointwise(fy_job *job, fy_purpose purpose, fy_program *p
     for (int axis = 0; axis < view->rank; axis++)
         pass->values.scalars[axis].i = view->shape[axis];
     for (int i = 0; i < ir->array_count; i++)
-        memcpy(pass->values.shapes[i], box.end, sizeof box.end);
+        memcpy(pass->values.shapes[i], operands[i].view.shape, sizeof box.end);
     return FERRY_OK;
 }
 

@@ -30,7 +30,7 @@ ferry_status fy_job_add_copy(fy_job *job, const ferry_array *dst, const ferry_ar
 ferry_status fy_job_add_pass(fy_job *job, fy_purpose purpose, fy_program *program,
                              const fy_box *box, const fy_operand *operands, fy_pass **pass);
 
-/* Appends a built-in pass whose arrays all have the shape of its index space. */
+/* Appends a built-in pass whose index space has the shape of its last array. */
 ferry_status fy_job_add_pointwise(fy_job *job, fy_purpose purpose, fy_program *program,
                                   const fy_operand *operands);
 

@@ -50,6 +50,17 @@ static ferry_status make_accumulators(fy_job *job, const fy_ir_array *array, fy_
     return fy_storage_allocate(job->cache, &operand->view, size, true, &operand->storage);
 }
 
+/* Dense accumulators, as the finisher takes them. */
+static fy_operand words_of(fy_operand operand, fy_accumulator accumulator) {
+    fy_view *view = &operand.view;
+    if (view->rank == 0)
+        view->shape[view->rank++] = 1;
+    view->element_size = (int64_t)ferry_type_size(accumulator.word);
+    view->shape[view->rank - 1] *= accumulator.count;
+    view->strides[view->rank - 1] = view->element_size;
+    return operand;
+}
+
 static ferry_status add_finisher(fy_job *job, const fy_ir_array *array,
                                  const fy_operand *accumulators, const fy_operand *result) {
     fy_device *device = job->cache->device;
@@ -60,12 +71,7 @@ static ferry_status add_finisher(fy_job *job, const fy_ir_array *array,
     fy_text_free(&source);
     FY_TRY(status);
     fy_accumulator accumulator = fy_accumulator_of(array, device->traits.target);
-    fy_operand operands[3] = {*accumulators, *accumulators};
-    for (int i = 0; i < accumulator.count; i++) {
-        operands[i].view.element_size = (int64_t)ferry_type_size(accumulator.word);
-        operands[i].view.start += i * operands[i].view.element_size;
-    }
-    operands[accumulator.count] = *result;
+    fy_operand operands[] = {words_of(*accumulators, accumulator), *result};
     return fy_job_add_pointwise(job, FY_FINISH_PASS, program, operands);
 }
 

@@ -34,7 +34,7 @@ static const char prelude[] = COMPILE_QUICKLY
     "#define UPDATE(at, value) ({ __auto_type was = *(at); *(at) = (value); was; })\n"
     "#define atomicAdd(at, x) UPDATE(at, was + (x))\n"
     "#define atomicMax(at, x) UPDATE(at, was > (x) ? was : (x))\n"
-    "#define atomicCAS(at, expected, x) UPDATE(at, was == (expected) ? (x) : was)\n"
+    "#define atomicExch(at, x) UPDATE(at, x)\n"
     "#define __shfl_xor_sync(mask, value, bit) ({ static __typeof__(value) lanes[256]; \\\n"
     "    __syncthreads(); lanes[host->x] = (value); __syncthreads(); \\\n"
     "    lanes[host->x ^ ((bit) & 31)]; })\n"

@@ -57,7 +57,7 @@ static const char *stride_of(fy_writer *writer, int array, int axis, fy_path pat
     int dense = writer->plan->dense_strides[array][axis];
     if (path == FY_PATH_DENSE && dense != 0)
         return fy_string(writer, "%d", dense);
-    return field(writer, array, "stride", axis, FERRY_I64);
+    return field(writer, array, "stride", axis, writer->plan->offset_type);
 }
 
 /* Compilers fold constants into an address best when its arithmetic is as wide as it is. */
@@ -66,7 +66,7 @@ static ferry_type place_type(const fy_writer *writer, int array, int axis, ferry
     if (path == FY_PATH_EDGE)
         return fy_unsigned_type(index);
     bool is_constant = path == FY_PATH_DENSE && writer->plan->dense_strides[array][axis] != 0;
-    return is_constant || !writer->dialect->is_gpu ? FERRY_I64 : index;
+    return is_constant || !writer->dialect->is_gpu ? writer->plan->offset_type : index;
 }
 
 static fy_place locate_in_window(fy_writer *writer, const fy_access *access, fy_path path) {
@@ -85,9 +85,9 @@ static fy_place locate_in_window(fy_writer *writer, const fy_access *access, fy_
         if (path == FY_PATH_EDGE)
             place.in_range =
                 both(writer, place.in_range, fy_string(writer, "%s < %s", k.text, count));
-        place.address =
-            fy_string(writer, "%s + %s * %s", place.address, fy_convert(writer, k, FERRY_I64),
-                      stride_of(writer, array, axis, path));
+        place.address = fy_string(writer, "%s + %s * %s", place.address,
+                                  fy_convert(writer, k, writer->plan->offset_type),
+                                  stride_of(writer, array, axis, path));
         place.position =
             axis > 0 ? fy_string(writer, "(%s * %s + %s)", place.position, count, k.text) : k.text;
     }
@@ -123,10 +123,6 @@ static ferry_type element_type(const fy_ir *ir, const fy_access *access) {
     return access->is_local ? ir->locals[access->array].type : ir->arrays[access->array].type;
 }
 
-static ferry_type stored_type(ferry_type type) {
-    return type == FERRY_BOOL ? FERRY_U8 : type;
-}
-
 static void assign(fy_writer *writer, int variable, fy_term value) {
     const fy_plan *plan = writer->plan;
     fy_line(writer, "%s = %s;", fy_variable_name(writer, variable),
@@ -134,17 +130,14 @@ static void assign(fy_writer *writer, int variable, fy_term value) {
 }
 
 static fy_term loaded(fy_writer *writer, const fy_access *access, fy_place place) {
-    ferry_type type = element_type(writer->plan->ir, access);
     if (access->is_local)
-        return (fy_term){place.address, type};
-    type = stored_type(type);
-    return (fy_term){
-        FY_FILL(writer, writer->dialect->load, "TA", fy_type_word(type), place.address), type};
+        return (fy_term){place.address, element_type(writer->plan->ir, access)};
+    return fy_load(writer, access->array, place.address);
 }
 
 void fy_write_early_load(fy_writer *writer, const fy_access *access, const char *item_loop) {
     fy_line(writer, "%s early%d[%d];\n%s",
-            fy_type_word(stored_type(element_type(writer->plan->ir, access))), access->id,
+            fy_type_word(fy_stored_type(element_type(writer->plan->ir, access))), access->id,
             writer->plan->items, item_loop);
     fy_place place = fy_locate(writer, access, FY_PATH_DENSE);
     fy_line(writer, "early%d[item] = %s;\n}", access->id, loaded(writer, access, place).text);
@@ -158,9 +151,7 @@ static void write_store(fy_writer *writer, const fy_stmt *stmt, fy_place place) 
     else if (stmt->access->is_local)
         fy_line(writer, "%s = %s;", place.address, value.text);
     else
-        fy_line(writer, "%s",
-                FY_FILL(writer, writer->dialect->store, "TAV", fy_type_word(stored_type(type)),
-                        place.address, fy_convert(writer, value, stored_type(type))));
+        fy_write_store(writer, stmt->access->array, place.address, value);
 }
 
 static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
@@ -179,7 +170,7 @@ void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {
     if (writer->path == FY_PATH_DENSE && fy_is_early(writer->plan, stmt->access)) {
         assign(writer, stmt->target,
                (fy_term){fy_string(writer, "early%d[item]", stmt->access->id),
-                         stored_type(element_type(writer->plan->ir, stmt->access))});
+                         fy_stored_type(element_type(writer->plan->ir, stmt->access))});
         return;
     }
     fy_line(writer, "{");

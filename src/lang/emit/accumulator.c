@@ -1,13 +1,25 @@
 /* What accumulators hold, so that zero is always the identity:
- *   sum       the wrapping sum of integers; an f64 for f16 and f32; a compensated pair for f64
- *   product   the product, an f64 for floats, with its bits XORed by those of 1
+ *   sum       the wrapping sum of integers; a compensated pair for f64; an f64 for f16 and f32, or
+ *             a compensated pair of f32 on a target that cannot add an f64 atomically
+ *   product   the product, with its bits XORed by those of 1; for floats an f64, with the same
+ *             exception
  *   min, max  an unsigned key that grows with the distance from the identity, and is highest for
- *             NaN. The key of a float's min is that of the max of its negation. */
+ *             NaN. The key of a float's min is that of the max of its negation.
+ *
+ * Without wide atomics, a 64-bit value other than an integer sum is spread over slots, which the
+ * finisher combines. A slot is four u32, each of which is 1 while a thread has taken it. They hold
+ * two u64, of which the second is a pair's low half. The lowest bits of words 0, 1 and 3 are moved
+ * to bits 1 to 3 of word 2, so the second u64 loses its last four. */
 #include "lang/emit/encoding.h"
 
 #include <inttypes.h>
 
-fy_reduction fy_reduction_of(const fy_ir_array *array) {
+enum {
+    SCALAR_SLOTS = 32, /* every group contends for a scalar */
+    ARRAY_SLOTS = 4,
+};
+
+static fy_reduction reduction_of(const fy_ir_array *array) {
     if (array->type == FERRY_BOOL && array->reduction == FY_REDUCE_SUM)
         return FY_REDUCE_MAX;
     if (array->type == FERRY_BOOL && array->reduction == FY_REDUCE_PRODUCT)
@@ -19,18 +31,38 @@ uint64_t fy_key_origin(const fy_ir_array *array, ferry_type word) {
     bool is_signed = fy_is_signed_integer(array->type);
     int bits = array->type == FERRY_BOOL ? 1 : 8 * (int)ferry_type_size(array->type) - is_signed;
     uint64_t most = UINT64_MAX >> (64 - bits), least = is_signed ? ~most : 0;
-    uint64_t origin = fy_reduction_of(array) == FY_REDUCE_MIN ? most : least;
+    uint64_t origin = reduction_of(array) == FY_REDUCE_MIN ? most : least;
     return word == FERRY_U32 ? (uint32_t)origin : origin;
 }
 
+fy_encoding fy_encoding_of(const fy_ir_array *array, fy_target target) {
+    bool is_wide = ferry_type_size(array->type) == 8;
+    fy_encoding encoding = {reduction_of(array), is_wide ? FERRY_U64 : FERRY_U32};
+    bool is_sum = encoding.reduction == FY_REDUCE_SUM;
+    if (fy_is_float(array->type) && (is_sum || encoding.reduction == FY_REDUCE_PRODUCT)) {
+        bool widens = !is_wide && !target.lacks_f64 && !target.lacks_wide_atomics;
+        encoding.part = is_wide || widens ? FERRY_F64 : FERRY_F32;
+        encoding.is_pair = is_sum && !widens;
+    }
+    bool has_wide_units = ferry_type_size(encoding.part) == 8 && !target.lacks_wide_atomics;
+    encoding.unit = has_wide_units ? FERRY_U64 : FERRY_U32;
+    if (is_wide && !has_wide_units && (!is_sum || encoding.is_pair))
+        encoding.slots = array->rank == 0 ? SCALAR_SLOTS : ARRAY_SLOTS;
+    return encoding;
+}
+
+int fy_count_units(fy_encoding encoding) {
+    return encoding.slots > 0 ? FY_SLOT_WORDS
+                              : fy_partial_size(encoding) / (int)ferry_type_size(encoding.unit);
+}
+
 fy_accumulator fy_accumulator_of(const fy_ir_array *array, fy_target target) {
-    (void)target; /* all of them have f64 and 64-bit atomics */
-    fy_reduction reduction = fy_reduction_of(array);
-    if (fy_is_float(array->type) && reduction == FY_REDUCE_SUM)
-        return (fy_accumulator){FERRY_F64, array->type == FERRY_F64 ? 2 : 1};
-    bool is_wide = ferry_type_size(array->type) == 8 ||
-                   (fy_is_float(array->type) && reduction == FY_REDUCE_PRODUCT);
-    return (fy_accumulator){is_wide ? FERRY_U64 : FERRY_U32, 1};
+    fy_encoding encoding = fy_encoding_of(array, target);
+    if (encoding.slots > 0)
+        return (fy_accumulator){FERRY_U64, 2 * encoding.slots};
+    if (encoding.reduction == FY_REDUCE_SUM)
+        return (fy_accumulator){encoding.part, encoding.is_pair ? 2 : 1};
+    return (fy_accumulator){encoding.unit, 1};
 }
 
 /* "[n0][n1]" */
@@ -39,24 +71,59 @@ static void print_axes(fy_text *source, int rank, char letter) {
         fy_text_print(source, "[%c%d]", letter, axis);
 }
 
+/* "words[x0][x1 * 2 + 1]", where `more` is " + 1". */
+static void print_words(fy_text *source, int rank, char letter, int count, const char *more) {
+    fy_text_print(source, "words");
+    print_axes(source, rank - 1, letter);
+    if (rank == 0)
+        fy_text_print(source, "[%d%s]", letter == 'n' ? count : 0, more);
+    else if (count == 1)
+        fy_text_print(source, "[%c%d]", letter, rank - 1);
+    else
+        fy_text_print(source, "[%c%d * %d%s]", letter, rank - 1, count, more);
+}
+
 static void print_head(fy_text *source, const fy_ir_array *array, fy_accumulator accumulator) {
-    fy_text_print(source, "kernel finish(");
-    for (int word = 0; word < accumulator.count; word++) {
-        fy_text_print(source, "in %s words%d", ferry_type_name(accumulator.word), word);
-        print_axes(source, array->rank, 'n');
-        fy_text_print(source, ", ");
-    }
-    fy_text_print(source, "out %s results", ferry_type_name(array->type));
+    fy_text_print(source, "kernel finish(in %s ", ferry_type_name(accumulator.word));
+    print_words(source, array->rank, 'n', accumulator.count, "");
+    fy_text_print(source, ", out %s results", ferry_type_name(array->type));
     print_axes(source, array->rank, 'n');
     for (int axis = 0; axis < array->rank; axis++)
         fy_text_print(source, "%sx%d < n%d", axis ? ", " : ") for (", axis, axis);
     fy_text_print(source, ") {\n");
-    for (int word = 0; word < accumulator.count; word++) {
-        fy_text_print(source, "    %s word%d = words%d", ferry_type_name(accumulator.word), word,
-                      word);
-        print_axes(source, array->rank, 'x');
-        fy_text_print(source, ";\n");
-    }
+}
+
+static void print_load(fy_text *source, int rank, fy_accumulator accumulator, const char *name,
+                       const char *more) {
+    fy_text_print(source, "    %s %s = ", ferry_type_name(accumulator.word), name);
+    print_words(source, rank, 'x', accumulator.count, more);
+    fy_text_print(source, ";\n");
+}
+
+static const char *slot_combination(fy_encoding encoding) {
+    if (encoding.is_pair)
+        return "    f64 hi = __float(first), lo = __float(b & ~15ul | (b >> 3 & 1) << 32);\n"
+               "    f64 sum = word0 + hi, taken = sum - word0;\n"
+               "    word1 += lo + ((word0 - (sum - taken)) + (hi - taken));\n"
+               "    word0 = sum;\n";
+    if (encoding.part == FERRY_F64)
+        return "    product *= __float(first ^ 1023ul << 52);\n";
+    return encoding.reduction == FY_REDUCE_PRODUCT ? "    word0 = (word0 ^ 1) * (first ^ 1) ^ 1;\n"
+                                                   : "    word0 = max(word0, first);\n";
+}
+
+/* Declares `word0` and `word1` as they would be without slots, or for floats `product`. */
+static void print_slots(fy_text *source, int rank, fy_accumulator accumulator,
+                        fy_encoding encoding) {
+    fy_text_print(source, "    %s;\n",
+                  encoding.is_pair             ? "f64 word0, word1"
+                  : encoding.part == FERRY_F64 ? "f64 product = 1"
+                                               : "u64 word0");
+    fy_text_print(source, "    for (i32 k = 0; k < %d; k += 2) {\n", accumulator.count);
+    print_load(source, rank, accumulator, "a", " + k");
+    print_load(source, rank, accumulator, "b", " + k + 1");
+    fy_text_print(source, "    u64 first = a | b >> 1 & 1 | (b >> 2 & 1) << 32;\n%s    }\n",
+                  slot_combination(encoding));
 }
 
 static void print_float_from_key(fy_text *source, fy_reduction reduction, ferry_type word) {
@@ -72,30 +139,39 @@ static void print_float_from_key(fy_text *source, fy_reduction reduction, ferry_
 }
 
 /* Declares `value`. */
-static void print_value(fy_text *source, const fy_ir_array *array, fy_accumulator accumulator) {
-    const char *word = ferry_type_name(accumulator.word);
-    fy_reduction reduction = fy_reduction_of(array);
-    bool is_float = fy_is_float(array->type);
-    if (accumulator.count == 2)
-        fy_text_print(source, "    f64 value = word1 - word1 == 0.0 ? word0 + word1 : word0;\n");
+static void print_value(fy_text *source, const fy_ir_array *array, fy_encoding encoding) {
+    const char *part = ferry_type_name(encoding.part);
+    fy_reduction reduction = encoding.reduction;
+    if (encoding.is_pair)
+        fy_text_print(source, "    %s value = word1 - word1 == 0.0 ? word0 + word1 : word0;\n",
+                      part);
     else if (reduction == FY_REDUCE_SUM)
-        fy_text_print(source, "    %s value = word0;\n", word);
-    else if (reduction == FY_REDUCE_PRODUCT && is_float)
-        fy_text_print(source, "    f64 value = __float(word0 ^ (u64)1023 << 52);\n");
+        fy_text_print(source, "    %s value = word0;\n", part);
+    else if (encoding.part == FERRY_F64 && encoding.slots > 0)
+        fy_text_print(source, "    f64 value = product;\n");
+    else if (fy_is_float(encoding.part))
+        fy_text_print(source, "    %s value = __float(word0 ^ %s);\n", part,
+                      encoding.part == FERRY_F64 ? "1023ul << 52" : "127u << 23");
     else if (reduction == FY_REDUCE_PRODUCT)
-        fy_text_print(source, "    %s value = word0 ^ (%s)1;\n", word, word);
-    else if (is_float)
-        print_float_from_key(source, reduction, accumulator.word);
+        fy_text_print(source, "    %s value = word0 ^ (%s)1;\n", part, part);
+    else if (fy_is_float(array->type))
+        print_float_from_key(source, reduction, encoding.part);
     else
-        fy_text_print(source, "    %s value = (%s)0x%" PRIx64 " %c word0;\n", word, word,
-                      fy_key_origin(array, accumulator.word),
-                      reduction == FY_REDUCE_MIN ? '-' : '+');
+        fy_text_print(source, "    %s value = (%s)0x%" PRIx64 " %c word0;\n", part, part,
+                      fy_key_origin(array, encoding.part), reduction == FY_REDUCE_MIN ? '-' : '+');
 }
 
 void fy_write_finisher(const fy_ir_array *array, fy_target target, fy_text *source) {
     fy_accumulator accumulator = fy_accumulator_of(array, target);
+    fy_encoding encoding = fy_encoding_of(array, target);
     print_head(source, array, accumulator);
-    print_value(source, array, accumulator);
+    if (encoding.slots > 0)
+        print_slots(source, array->rank, accumulator, encoding);
+    else
+        print_load(source, array->rank, accumulator, "word0", "");
+    if (encoding.slots == 0 && encoding.is_pair)
+        print_load(source, array->rank, accumulator, "word1", " + 1");
+    print_value(source, array, encoding);
     fy_text_print(source, "    results");
     print_axes(source, array->rank, 'x');
     fy_text_print(source, " = (%s)value;\n}\n", ferry_type_name(array->type));

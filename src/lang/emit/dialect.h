@@ -7,8 +7,9 @@
 #include "lang/emit.h"
 
 /* Functions of the prelude, each defined for a type when first used. In their templates $F is the
- * dialect's `function`, $N the name, $T the type, $U the unsigned type of its size and $B the
- * number of its highest bit. */
+ * dialect's `function`, $N the name, $T the type, $U the unsigned type of its size, $Z that size
+ * and $B the number of its highest bit. One that takes an address, of type $P, is also defined for
+ * each memory $S that it is used on. */
 typedef enum fy_helper {
     FY_HELP_ADD,
     FY_HELP_SUBTRACT,
@@ -20,6 +21,7 @@ typedef enum fy_helper {
     FY_HELP_SHIFT_LEFT,
     FY_HELP_SHIFT_RIGHT,
     FY_HELP_ABS,
+    FY_HELP_ABS_FLOAT,
     FY_HELP_MIN,
     FY_HELP_MAX,
     FY_HELP_MIN_FLOAT,
@@ -37,23 +39,58 @@ typedef enum fy_helper {
     FY_HELP_MIRROR,
     FY_HELP_REFLECT,
 
+    FY_HELP_LOAD_PART, /* for memory that is made of words */
+    FY_HELP_LOAD_CHANGING_PART,
+    FY_HELP_LOAD_WORD,
+    FY_HELP_LOAD_WORDS,
+    FY_HELP_STORE_PART,
+    FY_HELP_STORE_WORD,
+    FY_HELP_STORE_WORDS,
+
     FY_HELP_PAIR,
     FY_HELP_ADD_PAIRS,
+    FY_HELP_SETTLE_PAIR,
     FY_HELP_KEY,
-    FY_HELP_COMPARE_AND_SWAP, /* returns what was there */
-    FY_HELP_ATOMIC_ADD,       /* the same */
-    FY_HELP_ATOMIC_ADD_FLOAT, /* the same */
-    FY_HELP_ATOMIC_ADD_PAIR,
-    FY_HELP_ATOMIC_MAX,
-    FY_HELP_ATOMIC_MULTIPLY,
-    FY_HELP_ATOMIC_MULTIPLY_FLOAT,
     FY_HELP_EXCHANGE, /* with the thread whose number differs in one bit; all threads call it */
     FY_HELP_EXCHANGE_PAIR,
+
+    FY_HELP_ATOMIC_SWAP,      /* returns what was there */
+    FY_HELP_ATOMIC_ADD,       /* the same */
+    FY_HELP_ATOMIC_ADD_FLOAT, /* the same; a dialect may lack it */
+    FY_HELP_ATOMIC_ADD_PAIR,
+    FY_HELP_ATOMIC_ADD_HALVES,
+    FY_HELP_ATOMIC_MAX,
+    FY_HELP_MERGE_SUM,
+    FY_HELP_MERGE_PAIR,
+    FY_HELP_MERGE_PRODUCT,
+    FY_HELP_MERGE_FLOAT_PRODUCT,
+
+    FY_HELP_SLOT,
+    FY_HELP_PACK_SLOT,
+    FY_HELP_FIRST_IN_SLOT,
+    FY_HELP_SECOND_IN_SLOT,
+    FY_HELP_TAKE_SLOT,
+    FY_HELP_RETURN_SLOT,
+    FY_HELP_SLOT_PAIR,
+    FY_HELP_SLOT_MAX,
+    FY_HELP_SLOT_PRODUCT,
+    FY_HELP_SLOT_FLOAT_PRODUCT,
     FY_HELPER_COUNT
 } fy_helper;
 
+/* A template calls another helper as @name, for its own type and memory, or as @name:type. */
+typedef struct fy_helper_text {
+    const char *name, *text;
+} fy_helper_text;
+
+extern const fy_helper_text fy_helper_texts[FY_HELPER_COUNT];
+
 typedef struct fy_dialect_table {
     bool is_gpu;
+    bool is_terse; /* some of its compilers are so slow that code is worth saving */
+    /* Shader C: memory is arrays of words, declared outside functions, and an address is an i32
+     * that counts bytes from the start of one. */
+    bool is_shader;
     const char *preamble; /* defines the types under Ferry's names; f16 holds the bits */
     const char *function; /* qualifies a helper */
     const char *cast;     /* $T type, $V value */
@@ -62,18 +99,21 @@ typedef struct fy_dialect_table {
     const char *store; /* the same, and $V value */
     const char *unroll, *keep_rolled;
 
-    const char *exact_math;   /* goes before a math function whose result IEEE 754 fixes */
+    const char *math;         /* a function's name: $N in C for f64, $f C's suffix, $T type */
+    const char *exact_math;   /* goes before one whose result IEEE 754 fixes */
     const char *declare_math; /* any other, if need be: $T type, $N name, $P parameters */
 
-    const char *unaliased; /* qualifies a pointer */
-    const char *run;       /* qualifies the function that holds the kernel */
-    /* Calls it. $N name, $B the bindings as parameters, $A the arrays as arguments. */
+    const char *global, *local; /* go before a pointer into a binding, or into a group's memory */
+    const char *unaliased;      /* qualifies a pointer */
+    const char *run; /* qualifies the function that holds the kernel, unless the entry point does */
+    /* Calls it, or else opens and declares `group`. $N name, $B the bindings as parameters, $A the
+     * arrays as arguments. */
     const char *entry;
     const char *binding; /* $I number */
 
     const char *thread, *barrier; /* GPUs alone */
     const char *group_memory;     /* qualifies an array that a group's threads share */
-    int stage_bytes;              /* how much of that reductions may take */
+    int group_bytes;              /* how much of that reductions may take */
 
     const char *helpers[FY_HELPER_COUNT]; /* where there is no portable one, or a better one */
 } fy_dialect_table;
@@ -91,6 +131,6 @@ typedef struct fy_dialect_table {
     "typedef float f32;\n"                                                                         \
     "typedef double f64;\n"
 
-extern const fy_dialect_table fy_dialect_c, fy_dialect_cuda;
+extern const fy_dialect_table fy_dialect_c, fy_dialect_cuda, fy_dialect_opencl, fy_dialect_shader;
 
 #endif

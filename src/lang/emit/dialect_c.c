@@ -22,17 +22,16 @@ static const char from_bits[] = "$F $T $N($U x) {\n"
                                 "return both.to;\n"
                                 "}\n";
 
-static const char compare_and_swap[] =
-    "$F $T $N(char *at, $T expected, $T x) {\n"
-    "return __sync_val_compare_and_swap(($T *)at, expected, x);\n"
-    "}\n";
+static const char atomic_swap[] = "$F $T $N($Pat, $T x) {\n"
+                                  "return __atomic_exchange_n(($T *)at, x, __ATOMIC_RELAXED);\n"
+                                  "}\n";
 
-static const char atomic_add[] = "$F $T $N(char *at, $T x) {\n"
+static const char atomic_add[] = "$F $T $N($Pat, $T x) {\n"
                                  "return __atomic_fetch_add(($T *)at, x, __ATOMIC_RELAXED);\n"
                                  "}\n";
 
 static const char atomic_add_float[] =
-    "$F $T $N(char *at, $T x) {\n"
+    "$F $T $N($Pat, $T x) {\n"
     "$T old, sum;\n"
     "__atomic_load(($T *)at, &old, __ATOMIC_RELAXED);\n"
     "do {\n"
@@ -42,7 +41,7 @@ static const char atomic_add_float[] =
     "}\n";
 
 static const char atomic_max[] =
-    "$F void $N(char *at, $T x) {\n"
+    "$F void $N($Pat, $T x) {\n"
     "$T old = __atomic_load_n(($T *)at, __ATOMIC_RELAXED);\n"
     "while (old < x && !__atomic_compare_exchange_n(($T *)at, &old, x, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}\n"
     "}\n";
@@ -56,10 +55,13 @@ const fy_dialect_table fy_dialect_c = {
     .store = "AT($T, $A) = $V;",
     .unroll = "UNROLL",
     .keep_rolled = "KEEP_ROLLED",
+    .math = "$N$f",
     /* Were the compiler to evaluate sin(), it might round otherwise than the library does, and do
      * so in just one of the paths. */
     .exact_math = "__builtin_",
     .declare_math = "$T $N($P) __attribute__((const, nothrow));\n",
+    .global = "",
+    .local = "",
     .unaliased = "restrict",
     .run = "static __attribute__((noinline))",
     .entry = "void $N(const void *given, char *const *bindings, i64 group) {\n"
@@ -68,12 +70,12 @@ const fy_dialect_table fy_dialect_c = {
              "}\n",
     .binding = "bindings[$I]",
     .group_memory = "",
-    .stage_bytes = 512 << 10,
+    .group_bytes = 512 << 10,
     .helpers =
         {
             [FY_HELP_TO_BITS] = to_bits,
             [FY_HELP_FROM_BITS] = from_bits,
-            [FY_HELP_COMPARE_AND_SWAP] = compare_and_swap,
+            [FY_HELP_ATOMIC_SWAP] = atomic_swap,
             [FY_HELP_ATOMIC_ADD] = atomic_add,
             [FY_HELP_ATOMIC_ADD_FLOAT] = atomic_add_float,
             [FY_HELP_ATOMIC_MAX] = atomic_max,

@@ -7,7 +7,7 @@ static const char bit_cast[] = "$F $U $N($T x) {\n"
                                "return bits;\n"
                                "}\n";
 
-static const char atomic_add[] = "$F $T $N(char *at, $T x) { return atomicAdd(($T *)at, x); }\n";
+static const char atomic_add[] = "$F $T $N($Pat, $T x) { return atomicAdd(($T *)at, x); }\n";
 
 const fy_dialect_table fy_dialect_cuda = {
     .is_gpu = true,
@@ -19,7 +19,10 @@ const fy_dialect_table fy_dialect_cuda = {
     .store = "*($T *)($A) = $V;",
     .unroll = "#pragma unroll",
     .keep_rolled = "#pragma unroll 1",
+    .math = "$N$f",
     .exact_math = "",
+    .global = "",
+    .local = "",
     .unaliased = "__restrict__",
     .run = "static __device__ __forceinline__",
     .entry = "extern \"C\" __global__ void __launch_bounds__(256) $N(const parameters p$B) {\n"
@@ -29,7 +32,7 @@ const fy_dialect_table fy_dialect_cuda = {
     .thread = "(i32)threadIdx.x",
     .barrier = "__syncthreads();",
     .group_memory = "__shared__ ",
-    .stage_bytes = 16 << 10,
+    .group_bytes = 16 << 10,
     .helpers =
         {
             [FY_HELP_TO_BITS] = bit_cast,
@@ -48,11 +51,10 @@ const fy_dialect_table fy_dialect_cuda = {
                                 "asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(y) : \"f\"(x));\n"
                                 "return y;\n"
                                 "}\n",
-            [FY_HELP_COMPARE_AND_SWAP] =
-                "$F $T $N(char *at, $T expected, $T x) { return atomicCAS(($T *)at, expected, x); }\n",
+            [FY_HELP_ATOMIC_SWAP] = "$F $T $N($Pat, $T x) { return atomicExch(($T *)at, x); }\n",
             [FY_HELP_ATOMIC_ADD] = atomic_add,
             [FY_HELP_ATOMIC_ADD_FLOAT] = atomic_add,
-            [FY_HELP_ATOMIC_MAX] = "$F void $N(char *at, $T x) { atomicMax(($T *)at, x); }\n",
+            [FY_HELP_ATOMIC_MAX] = "$F void $N($Pat, $T x) { atomicMax(($T *)at, x); }\n",
             [FY_HELP_EXCHANGE] = "$F $T $N($T x, i32 bit) {\n"
                                  "__shared__ $T offered[256];\n"
                                  "if (bit < 32) return __shfl_xor_sync(0xffffffffu, x, bit);\n"

@@ -1,6 +1,8 @@
 /* Putting a kernel's source together: prelude, parameters, schedule and entry point. */
-#include "base/math.h"
 #include "lang/emit/geometry.h"
+#include "lang/shader.h"
+
+#include <inttypes.h>
 
 /* Each array has a pointer of its own, so that the compiler may know that they are apart. */
 static const char *array_parameters(fy_writer *writer) {
@@ -14,40 +16,81 @@ static const char *array_parameters(fy_writer *writer) {
     return list;
 }
 
-static void write_run(fy_writer *writer) {
-    fy_line(writer, "\n%s void run(const parameters p, u64 group, char *fault_word%s) {",
-            writer->dialect->run, array_parameters(writer));
+/* A loop that the compiler cannot count, and that is cut short if any before it was. */
+static void write_canary(fy_writer *writer) {
+    fy_line(writer,
+            "u32 rounds = 0u;\n"
+            "for (u32 left = p.zero + 255u; left != 0u; left >>= 1) rounds++;\n"
+            "if (rounds != 8u) fault = %" PRIu32 "u;",
+            FY_FAULT_CUT_SHORT);
+}
+
+/* Also closes the function. */
+static void write_kernel(fy_writer *writer, const char *fault_word) {
     fy_line(writer, "u32 fault = 0u;");
     if (writer->dialect->is_gpu)
         fy_write_gpu_schedule(writer);
     else
         fy_write_cpu_schedule(writer);
-    fy_line(writer, "if (fault != 0u) %s(fault_word, fault);\n}",
-            fy_use(writer, FY_HELP_ATOMIC_MAX, FERRY_U32));
+    if (writer->dialect->is_shader && writer->plan->target.cuts_loops)
+        write_canary(writer);
+    fy_line(writer, "if (fault != 0u) %s(%s, fault);\n}",
+            fy_use_on(writer, FY_HELP_ATOMIC_MAX, FERRY_U32, fy_binding_memory(writer, 0)),
+            fault_word);
 }
 
-static const char *binding_name(fy_writer *writer, int binding) {
+static const char *binding_address(fy_writer *writer, int binding) {
     return FY_FILL(writer, writer->dialect->binding, "I", fy_string(writer, "%d", binding));
+}
+
+static const char *array_address(fy_writer *writer, int array) {
+    const fy_plan *plan = writer->plan;
+    fy_term offset = {fy_string(writer, "p.%s_offset", fy_array_name(writer, array)),
+                      plan->index_type};
+    if (writer->dialect->is_shader)
+        return fy_convert(writer, offset, plan->offset_type);
+    return fy_string(writer, "%s + %s", binding_address(writer, plan->variant->bindings[array]),
+                     offset.text);
 }
 
 static void write_entry(fy_writer *writer) {
     const fy_plan *plan = writer->plan;
     const char *arrays = "", *bindings = "";
-    int last = 0;
-    for (int array = 0; array < plan->ir->array_count; array++) {
-        int binding = plan->variant->bindings[array];
-        last = (int)fy_max(last, binding);
-        arrays = fy_string(writer, "%s, %s + p.%s_offset", arrays, binding_name(writer, binding),
-                           fy_array_name(writer, array));
-    }
-    for (int binding = 0; binding <= last; binding++)
-        bindings = fy_string(writer, "%s, char *%s %s", bindings, writer->dialect->unaliased,
-                             binding_name(writer, binding));
+    for (int array = 0; array < plan->ir->array_count; array++)
+        arrays = fy_string(writer, "%s, %s", arrays, array_address(writer, array));
+    for (int binding = 0; binding < plan->binding_count; binding++)
+        bindings = fy_string(writer, "%s, %s%s %s", bindings,
+                             fy_address_type(writer, writer->dialect->global),
+                             writer->dialect->unaliased, binding_address(writer, binding));
     fy_text_print(&writer->code, "\n%s",
                   FY_FILL(writer, writer->dialect->entry, "NBA", FY_ENTRY_POINT, bindings, arrays));
 }
 
+static void write_functions(fy_writer *writer) {
+    if (writer->dialect->run) {
+        fy_line(writer, "\n%s void run(const parameters p, u64 group, char *fault_word%s) {",
+                writer->dialect->run, array_parameters(writer));
+        write_kernel(writer, "fault_word");
+        write_entry(writer);
+        return;
+    }
+    write_entry(writer);
+    for (int array = 0; array < writer->plan->ir->array_count; array++)
+        fy_line(writer, "%s%s = %s;", fy_address_type(writer, writer->dialect->global),
+                fy_array_name(writer, array), array_address(writer, array));
+    write_kernel(writer, binding_address(writer, 0));
+}
+
+static ferry_status check_target(const fy_plan *plan) {
+    if (plan->target.lacks_f64 && !plan->dialect->is_shader &&
+        fy_has_bit(plan->used_types, FERRY_F64))
+        return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "kernel '%s' uses f64, which the device lacks",
+                       plan->ir->name);
+    return FERRY_OK;
+}
+
 static ferry_status write_source(fy_writer *writer, fy_text *source) {
+    FY_TRY(check_target(writer->plan));
     size_t size = fy_declare_parameters(writer);
     if (size > FY_MAX_PARAMETER_BYTES)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED,
@@ -55,8 +98,9 @@ static ferry_status write_source(fy_writer *writer, fy_text *source) {
                        "fewer arrays or axes",
                        writer->plan->ir->name, size, FY_MAX_PARAMETER_BYTES);
     fy_text_print(&writer->prelude, "%s\n", writer->dialect->preamble);
-    write_run(writer);
-    write_entry(writer);
+    if (writer->dialect->is_shader)
+        fy_declare_bindings(writer);
+    write_functions(writer);
     if (writer->failed || writer->prelude.failed || writer->code.failed)
         return FY_OUT_OF_MEMORY();
     fy_text_print(source, "/* Kernel %s, generated by Ferry. */\n", writer->plan->ir->name);
@@ -66,8 +110,8 @@ static ferry_status write_source(fy_writer *writer, fy_text *source) {
     return fy_text_status(source);
 }
 
-ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target target,
-                     fy_text *source) {
+ferry_status fy_emit_untranslated(const fy_ir *ir, const fy_variant *variant, fy_target target,
+                                  fy_text *source) {
     fy_plan plan;
     fy_make_plan(ir, variant, target, &plan);
     fy_writer writer = {&plan, plan.dialect};
@@ -76,6 +120,18 @@ ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target targe
     fy_text_free(&writer.code);
     fy_text_free(&writer.defined);
     fy_arena_free(&writer.strings);
+    return status;
+}
+
+ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target target,
+                     fy_text *source) {
+    if (target.dialect != FY_DIALECT_GLSL && target.dialect != FY_DIALECT_WGSL)
+        return fy_emit_untranslated(ir, variant, target, source);
+    fy_text program = {0};
+    ferry_status status = fy_emit_untranslated(ir, variant, target, &program);
+    if (status == FERRY_OK)
+        status = fy_translate_shader(program.data, target, source);
+    fy_text_free(&program);
     return status;
 }
 

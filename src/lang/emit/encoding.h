@@ -4,8 +4,24 @@
 
 #include "lang/accumulator.h"
 
-/* The operator, once that on bools has become the `or` or `and` that it amounts to. */
-fy_reduction fy_reduction_of(const fy_ir_array *array);
+enum { FY_SLOT_WORDS = 4 };
+
+typedef struct fy_encoding {
+    fy_reduction reduction; /* that on bools has become the `or` or `and` that it amounts to */
+    ferry_type part;        /* a partial result is one of these, or a compensated pair of them */
+    bool is_pair;
+    ferry_type unit; /* the unsigned type that atomics work on */
+    int slots;       /* a power of 2; 0 if atomics can update the value where it lies */
+} fy_encoding;
+
+fy_encoding fy_encoding_of(const fy_ir_array *array, fy_target target);
+
+/* The units in an accumulator, or in each of its slots. */
+int fy_count_units(fy_encoding encoding);
+
+static inline int fy_partial_size(fy_encoding encoding) {
+    return (encoding.is_pair ? 2 : 1) * (int)ferry_type_size(encoding.part);
+}
 
 /* An integer's key is its distance from this: the identity of its min or max, as a `word`. */
 uint64_t fy_key_origin(const fy_ir_array *array, ferry_type word);

@@ -86,7 +86,7 @@ const char *fy_convert(fy_writer *writer, fy_term term, ferry_type type) {
     return cast(writer, type, term.text);
 }
 
-static const char *bit_cast(fy_writer *writer, fy_term term, ferry_type type) {
+const char *fy_bit_cast(fy_writer *writer, fy_term term, ferry_type type) {
     if (term.type == FERRY_F16 || type == FERRY_F16)
         return cast(writer, type, term.text);
     if (fy_is_float(type))
@@ -142,8 +142,7 @@ static const char *negated(fy_writer *writer, const operation *op) {
 
 static const char *absolute(fy_writer *writer, const operation *op) {
     if (fy_is_float(op->type))
-        return fy_string(writer, "%sfabs%s(%s)", writer->dialect->exact_math,
-                         op->type == FERRY_F32 ? "f" : "", op->a);
+        return fy_string(writer, "%s(%s)", fy_use_float_abs(writer, op->type), op->a);
     return fy_is_signed_integer(op->type) ? call(writer, FY_HELP_ABS, op->type, op->a) : op->a;
 }
 
@@ -253,7 +252,7 @@ static fy_term evaluate(fy_writer *writer, const fy_expr *expr) {
     case FY_CONVERT:
         return (fy_term){fy_convert(writer, fy_expression(writer, expr->operands[0]), type), type};
     case FY_BITCAST:
-        return (fy_term){bit_cast(writer, fy_expression(writer, expr->operands[0]), type), type};
+        return (fy_term){fy_bit_cast(writer, fy_expression(writer, expr->operands[0]), type), type};
     case FY_SELECT: return selection(writer, expr);
     case FY_MATH: return math(writer, expr);
     default: {

@@ -54,7 +54,7 @@ static void put_variable(block *fields, int variable) {
     const fy_geometry *geometry = fields->geometry;
     int64_t tile = geometry->tile[variable];
     set_owner(fields, fy_index_name, variable);
-    put_integer(fields, FERRY_U64, "tiles",
+    put_integer(fields, fy_tile_type(fields->plan), "tiles",
                 fy_ceil_div(fy_box_extent(&geometry->box, variable), fy_max(tile, 1)));
     put_index(fields, "begin", -1, geometry->box.begin[variable]);
     put_index(fields, "end", -1, geometry->box.end[variable]);
@@ -109,8 +109,10 @@ static void put_scalar(block *fields, int scalar, fy_number value) {
 static size_t put_all(block *fields, const fy_values *values) {
     const fy_plan *plan = fields->plan;
     const fy_geometry *geometry = fields->geometry;
-    put_integer(fields, FERRY_U64, "tiles", geometry->tile_count);
-    put_integer(fields, FERRY_U64, "pace", geometry->pace);
+    if (plan->dialect->is_shader)
+        put_integer(fields, FERRY_U32, "zero", 0);
+    put_integer(fields, fy_tile_type(fields->plan), "tiles", geometry->tile_count);
+    put_integer(fields, fy_tile_type(fields->plan), "pace", geometry->pace);
     put_integer(fields, FERRY_I32, "dense", geometry->is_dense);
     if (plan->dialect->is_gpu)
         put_integer(fields, FERRY_I32, "item_step", geometry->item_step);

@@ -1,13 +1,14 @@
 #include "lang/emit/plan.h"
 
 #include "base/math.h"
-#include "lang/emit/encoding.h"
 
 enum {
     LONGEST_FOLD = 4,
     LARGEST_PIXEL = 16, /* elements on the trailing axes that the dense path takes as packed */
     LIGHT_KERNEL = 8,   /* as weights */
     HEAVY_KERNEL = 256,
+    LONG_KERNEL = 64,             /* statements */
+    LARGE_LOCALS = 256,           /* bytes */
     VARIES = 1 << FERRY_MAX_RANK, /* beside the bits of index variables: it reads a variable */
 };
 
@@ -15,8 +16,9 @@ enum {
 
 typedef struct survey {
     fy_plan *plan;
-    unsigned shifted;    /* index variables along which neighbouring invocations may share loads */
-    uint32_t scattered;  /* arrays with an update that is not held */
+    unsigned shifted;   /* index variables along which neighbouring invocations may share loads */
+    uint32_t scattered; /* arrays with an update that is not held */
+    int statements;
     bool uses_positions; /* an index variable does more than index a parameter */
 } survey;
 
@@ -28,6 +30,10 @@ static void use_extent(fy_plan *plan, int array, int axis) {
 /* Notes the parameters that an expression needs, and returns what it depends on. */
 static unsigned survey_expr(fy_plan *plan, const fy_expr *expr) {
     unsigned reads = expr->op == FY_INDEX ? 1U << expr->id : expr->op == FY_VARIABLE ? VARIES : 0;
+    if (!expr->index_like && expr->op != FY_CONSTANT && expr->op != FY_INDEX &&
+        expr->op != FY_EXTENT)
+        plan->used_types |= 1U << expr->type;
+    plan->uses_math |= expr->op == FY_MATH;
     if (expr->op == FY_SCALAR)
         plan->used_scalars |= (uint64_t)1 << expr->id;
     if (expr->op == FY_EXTENT)
@@ -68,6 +74,7 @@ static void survey_access(survey *found, const fy_stmt *stmt) {
 static void survey_list(survey *found, const fy_stmt *list) {
     for (const fy_stmt *stmt = list; stmt; stmt = stmt->next) {
         const fy_access *access = stmt->access;
+        found->statements++;
         if (stmt->value)
             survey_value(found, stmt->value);
         if (access && access->is_local)
@@ -79,6 +86,41 @@ static void survey_list(survey *found, const fy_stmt *list) {
         survey_list(found, stmt->otherwise);
         survey_list(found, stmt->step);
     }
+}
+
+int64_t fy_local_size(const fy_ir_local *local) {
+    int64_t size = 1;
+    for (int axis = 0; axis < local->rank; axis++)
+        size *= local->shape[axis];
+    return size;
+}
+
+static void survey_declarations(fy_plan *plan) {
+    const fy_ir *ir = plan->ir;
+    for (int id = 0; id < ir->array_count; id++) {
+        int binding = plan->variant->bindings[id];
+        plan->binding_count = (int)fy_max(plan->binding_count, binding + 1);
+        plan->written_bindings |= (uint64_t)(ir->arrays[id].role != FERRY_IN) << binding;
+        plan->used_types |= 1U << ir->arrays[id].type;
+        if (ir->arrays[id].role == FERRY_REDUCE)
+            plan->encodings[id] = fy_encoding_of(&ir->arrays[id], plan->target);
+    }
+    for (int id = 0; id < ir->local_count; id++) {
+        plan->used_types |= 1U << ir->locals[id].type;
+        plan->local_bytes +=
+            fy_local_size(&ir->locals[id]) * (int64_t)ferry_type_size(ir->locals[id].type);
+    }
+    for (int id = 0; id < ir->variable_count; id++)
+        if (!ir->variables[id].index_like)
+            plan->used_types |= 1U << ir->variables[id].type;
+}
+
+/* Shaders inline their math library, and the arithmetic of types that the device lacks. */
+static bool is_bulky(const fy_plan *plan, int statements) {
+    bool emulates = (plan->target.lacks_f64 && fy_has_bit(plan->used_types, FERRY_F64)) ||
+                    (plan->target.lacks_i64 && !plan->variant->narrow);
+    return statements > LONG_KERNEL || plan->local_bytes > LARGE_LOCALS ||
+           (plan->dialect->is_shader && (plan->uses_math || emulates));
 }
 
 /* ---- Loops ---- */
@@ -137,8 +179,10 @@ static int count_items(const fy_plan *plan) {
     for (int array = 0; array < plan->ir->array_count; array++)
         if (plan->ir->arrays[array].role != FERRY_REDUCE)
             widest = fy_max(widest, (int64_t)ferry_type_size(plan->ir->arrays[array].type));
-    if (plan->weight > HEAVY_KERNEL)
+    if (plan->weight > HEAVY_KERNEL || !plan->has_dense_path)
         return 1;
+    if (plan->target.cuts_loops) /* a CPU, which gains little by runs */
+        return plan->weight < FY_GUESSED_ROUNDS ? 2 : 1;
     if (plan->weight > LIGHT_KERNEL)
         return widest <= 2 && plan->weight <= HEAVY_KERNEL / 4 ? 8 : 4;
     return widest <= 2 && plan->is_elementwise ? 16 : widest <= 4 ? 8 : 4;
@@ -202,15 +246,29 @@ static int64_t constant_size(const fy_ir_array *array, int first, int64_t limit)
     return size;
 }
 
-/* Products are not staged, since their partial results are not in the form of accumulators. */
+bool fy_brings_offers(const fy_plan *plan, int number) {
+    fy_encoding own = plan->encodings[plan->held[number].access->array];
+    for (int i = 0; i < number; i++) {
+        fy_encoding other = plan->encodings[plan->held[i].access->array];
+        if (other.part == own.part && other.is_pair == own.is_pair)
+            return false;
+    }
+    return plan->dialect->is_gpu && !plan->dialect->helpers[FY_HELP_EXCHANGE];
+}
+
 static void size_stages(fy_plan *plan, uint32_t scattered) {
+    int left = plan->dialect->group_bytes;
+    for (int i = 0; i < plan->held_count; i++)
+        if (fy_brings_offers(plan, i))
+            left -= FY_GROUP_SIZE * fy_partial_size(plan->encodings[plan->held[i].access->array]);
     for (int id = 0; id < plan->ir->array_count; id++) {
-        const fy_ir_array *array = &plan->ir->arrays[id];
-        if (!fy_has_bit(scattered, id) || fy_reduction_of(array) == FY_REDUCE_PRODUCT)
+        if (!fy_has_bit(scattered, id))
             continue;
-        fy_accumulator accumulator = fy_accumulator_of(array, plan->target);
-        int bytes = accumulator.count * (int)ferry_type_size(accumulator.word);
-        int room = plan->dialect->stage_bytes / __builtin_popcount(scattered) / bytes;
+        const fy_ir_array *array = &plan->ir->arrays[id];
+        fy_encoding encoding = plan->encodings[id];
+        int bytes = fy_count_units(encoding) * (int)ferry_type_size(encoding.unit);
+        /* Each array may be padded to 16 bytes. */
+        int room = (int)fy_round_down(left / __builtin_popcount(scattered), 16) / bytes;
         int64_t size = constant_size(array, 0, room);
         plan->stage_capacity[id] = size > 0 ? (int)size : room;
         plan->has_stage = true;
@@ -243,13 +301,25 @@ static void choose_dense_strides(fy_plan *plan, int id) {
         plan->dense_strides[id][axis] = size * (int)constant_size(array, axis + 1, LARGEST_PIXEL);
 }
 
+static const fy_dialect_table *table_of(fy_dialect dialect) {
+    switch (dialect) {
+    case FY_DIALECT_C: return &fy_dialect_c;
+    case FY_DIALECT_CUDA: return &fy_dialect_cuda;
+    case FY_DIALECT_OPENCL: return &fy_dialect_opencl;
+    default: return &fy_dialect_shader;
+    }
+}
+
 void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_plan *plan) {
     *plan = (fy_plan){
         .ir = ir,
         .variant = variant,
         .target = target,
-        .dialect = target.dialect == FY_DIALECT_CUDA ? &fy_dialect_cuda : &fy_dialect_c,
+        .dialect = table_of(target.dialect),
         .index_type = variant->narrow ? FERRY_I32 : FERRY_I64,
+        .offset_type = table_of(target.dialect)->is_shader ? FERRY_I32 : FERRY_I64,
+        .written_bindings = 1,
+        .binding_count = 1,
         .rank = ir->rank > 0 ? ir->rank : 1,
         .inner = variant->inner < ir->rank ? variant->inner : 0,
         .folded = -1,
@@ -258,6 +328,9 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, 
     };
     survey found = {plan};
     survey_list(&found, ir->body);
+    survey_declarations(plan);
+    plan->has_strided_path = !plan->dialect->is_terse;
+    plan->has_dense_path = !plan->dialect->is_terse || !is_bulky(plan, found.statements);
     plan->is_elementwise = !found.uses_positions;
     for (int i = 0; i < plan->held_count; i++)
         plan->held_variables |= plan->held[i].variables;

@@ -4,8 +4,10 @@
 #define FY_LANG_EMIT_PLAN_H
 
 #include "lang/emit/dialect.h"
+#include "lang/emit/encoding.h"
 
 enum {
+    FY_GUESSED_ROUNDS = 64, /* of a loop that cannot be counted */
     FY_MAX_HELD = 16,
     FY_MAX_EARLY = 6,
     FY_WARP = 32,       /* neighbouring GPU threads that should touch neighbouring memory */
@@ -25,7 +27,11 @@ typedef struct fy_plan {
     const fy_variant *variant;
     fy_target target;
     const fy_dialect_table *dialect;
-    ferry_type index_type; /* of index variables, extents and strides */
+    ferry_type index_type;  /* of index variables, extents and strides */
+    ferry_type offset_type; /* of what is added to an address */
+    int binding_count;
+    uint64_t written_bindings;             /* a bit for each */
+    bool has_dense_path, has_strided_path; /* the edge path can stand in for either */
 
     int rank;  /* an index space of rank 0 is given one variable, of extent 1 */
     int inner; /* vector lanes or neighbouring threads run along this variable */
@@ -40,12 +46,16 @@ typedef struct fy_plan {
     int early_count;
     const fy_access *early[FY_MAX_EARLY];
 
-    int64_t weight;        /* a guess at the statements that one invocation executes */
-    bool is_elementwise;   /* index variables do nothing but index pointwise arrays */
-    uint64_t used_scalars; /* a bit for each */
+    int64_t weight;      /* a guess at the statements that one invocation executes */
+    bool is_elementwise; /* index variables do nothing but index pointwise arrays */
+    unsigned used_types; /* a bit for each, apart from indices that have been narrowed */
+    bool uses_math;
+    int64_t local_bytes;
+    uint64_t used_scalars;               /* a bit for each */
     uint8_t used_extents[FY_MAX_ARRAYS]; /* a bit for each axis whose extent is a parameter */
     int dense_strides[FY_MAX_ARRAYS][FERRY_MAX_RANK]; /* compiled into the dense path, unless 0 */
 
+    fy_encoding encodings[FY_MAX_ARRAYS]; /* of reductions */
     int held_count;
     fy_held held[FY_MAX_HELD];
     unsigned held_variables; /* of all of them */
@@ -61,6 +71,15 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, 
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access);
 
 bool fy_is_early(const fy_plan *plan, const fy_access *access);
+
+/* Threads that cannot exchange partial results offer them in group memory, in one array for each
+ * type. Whether held[number] is the first to need its array. */
+bool fy_brings_offers(const fy_plan *plan, int number);
+
+/* Of the numbers of tiles and groups. */
+static inline ferry_type fy_tile_type(const fy_plan *plan) {
+    return plan->dialect->is_shader ? FERRY_U32 : FERRY_U64;
+}
 
 static inline int fy_innermost_loop(const fy_plan *plan) {
     return plan->order[plan->loop_count - 1];
@@ -82,6 +101,8 @@ static inline int64_t fy_constant_extent(const fy_expr *extent) {
 
 /* Whether the array may share a written byte with another. */
 bool fy_may_alias(const fy_plan *plan, int array);
+
+int64_t fy_local_size(const fy_ir_local *local);
 
 /* Guesses, which decide speed alone. `previous` is the statement before the loop, or NULL. The
  * rounds of a loop are 0 unless they are few and constant. */

@@ -1,36 +1,34 @@
 /* Updating reductions. A value is lifted to a partial result; partial results combine with each
  * other in private, and are committed to an accumulator by an atomic operation. */
-#include "lang/emit/encoding.h"
 #include "lang/emit/writer.h"
 
-static const fy_ir_array *array_at(const fy_writer *writer, int array) {
-    return &writer->plan->ir->arrays[array];
+const char *fy_partial_type(fy_writer *writer, int array) {
+    fy_encoding encoding = writer->plan->encodings[array];
+    if (!encoding.is_pair)
+        return fy_type_word(encoding.part);
+    fy_use(writer, FY_HELP_PAIR, encoding.part);
+    return fy_string(writer, "partial_%s", fy_type_word(encoding.part));
 }
 
-ferry_type fy_partial_type(const fy_writer *writer, int array) {
-    const fy_ir_array *reduced = array_at(writer, array);
-    fy_accumulator accumulator = fy_accumulator_of(reduced, writer->plan->target);
-    if (fy_is_float(reduced->type) && reduced->reduction == FY_REDUCE_PRODUCT)
-        return FERRY_F64;
-    return accumulator.count == 2 ? FY_PAIR : accumulator.word;
-}
-
-static const char *pair_of(fy_writer *writer, const char *value) {
-    return fy_string(writer, "%s(%s, -0.0)", fy_use(writer, FY_HELP_PAIR, FY_PAIR), value);
+static const char *pair_of(fy_writer *writer, ferry_type part, const char *value) {
+    return fy_string(writer, "%s(%s, %s)", fy_use(writer, FY_HELP_PAIR, part), value,
+                     fy_literal(writer, part, (fy_number){.f = -0.0}));
 }
 
 const char *fy_identity(fy_writer *writer, int array) {
-    ferry_type type = fy_partial_type(writer, array);
-    if (type == FY_PAIR)
-        return pair_of(writer, "0.0");
-    bool is_one = fy_reduction_of(array_at(writer, array)) == FY_REDUCE_PRODUCT;
-    return fy_literal(writer, type,
-                      type == FERRY_F64 ? (fy_number){.f = is_one} : (fy_number){.u = is_one});
+    fy_encoding encoding = writer->plan->encodings[array];
+    bool is_one = encoding.reduction == FY_REDUCE_PRODUCT;
+    const char *value = fy_literal(writer, encoding.part,
+                                   fy_is_float(encoding.part) ? (fy_number){.f = is_one}
+                                                              : (fy_number){.u = is_one});
+    return encoding.is_pair ? pair_of(writer, encoding.part, value) : value;
 }
 
-static const char *key_of(fy_writer *writer, const fy_ir_array *array, fy_term value,
-                          ferry_type word) {
-    bool is_min = fy_reduction_of(array) == FY_REDUCE_MIN;
+static const char *key_of(fy_writer *writer, int id, fy_term value) {
+    const fy_ir_array *array = &writer->plan->ir->arrays[id];
+    fy_encoding encoding = writer->plan->encodings[id];
+    ferry_type word = encoding.part;
+    bool is_min = encoding.reduction == FY_REDUCE_MIN;
     if (fy_is_float(array->type)) {
         ferry_type type = array->type == FERRY_F64 ? FERRY_F64 : FERRY_F32;
         return fy_string(writer, "%s(%s%s)", fy_use(writer, FY_HELP_KEY, type), is_min ? "-" : "",
@@ -41,34 +39,56 @@ static const char *key_of(fy_writer *writer, const fy_ir_array *array, fy_term v
     return fy_string(writer, "(%s - %s)", is_min ? origin : bits, is_min ? bits : origin);
 }
 
+static bool is_keyed(fy_encoding encoding) {
+    return encoding.reduction == FY_REDUCE_MIN || encoding.reduction == FY_REDUCE_MAX;
+}
+
 static const char *lift(fy_writer *writer, int array, fy_term value) {
-    ferry_type type = fy_partial_type(writer, array);
-    fy_reduction reduction = fy_reduction_of(array_at(writer, array));
-    if (reduction == FY_REDUCE_MIN || reduction == FY_REDUCE_MAX)
-        return key_of(writer, array_at(writer, array), value, type);
-    return type == FY_PAIR ? pair_of(writer, value.text) : fy_convert(writer, value, type);
+    fy_encoding encoding = writer->plan->encodings[array];
+    if (is_keyed(encoding))
+        return key_of(writer, array, value);
+    const char *part = fy_convert(writer, value, encoding.part);
+    return encoding.is_pair ? pair_of(writer, encoding.part, part) : part;
 }
 
 const char *fy_combine(fy_writer *writer, int array, const char *a, const char *b) {
-    ferry_type type = fy_partial_type(writer, array);
-    fy_reduction reduction = fy_reduction_of(array_at(writer, array));
-    if (type != FY_PAIR && (reduction == FY_REDUCE_SUM || reduction == FY_REDUCE_PRODUCT))
-        return fy_string(writer, "%s %c %s", a, reduction == FY_REDUCE_SUM ? '+' : '*', b);
-    const char *name = fy_use(writer, type == FY_PAIR ? FY_HELP_ADD_PAIRS : FY_HELP_MAX, type);
-    return fy_string(writer, "%s(%s, %s)", name, a, b);
+    fy_encoding encoding = writer->plan->encodings[array];
+    if (!encoding.is_pair && !is_keyed(encoding))
+        return fy_string(writer, "%s %c %s", a, encoding.reduction == FY_REDUCE_SUM ? '+' : '*', b);
+    fy_helper helper = encoding.is_pair ? FY_HELP_ADD_PAIRS : FY_HELP_MAX;
+    return fy_string(writer, "%s(%s, %s)", fy_use(writer, helper, encoding.part), a, b);
 }
 
-static void write_commit(fy_writer *writer, int array, const char *address, const char *partial) {
-    ferry_type type = fy_partial_type(writer, array);
-    fy_reduction reduction = fy_reduction_of(array_at(writer, array));
-    fy_helper helper = FY_HELP_ATOMIC_MAX;
-    if (type == FY_PAIR)
-        helper = FY_HELP_ATOMIC_ADD_PAIR;
-    else if (reduction == FY_REDUCE_SUM)
-        helper = type == FERRY_F64 ? FY_HELP_ATOMIC_ADD_FLOAT : FY_HELP_ATOMIC_ADD;
-    else if (reduction == FY_REDUCE_PRODUCT)
-        helper = type == FERRY_F64 ? FY_HELP_ATOMIC_MULTIPLY_FLOAT : FY_HELP_ATOMIC_MULTIPLY;
-    fy_line(writer, "%s(%s, %s);", fy_use(writer, helper, type), address, partial);
+static fy_helper slot_helper(fy_encoding encoding) {
+    if (encoding.reduction == FY_REDUCE_PRODUCT)
+        return fy_is_float(encoding.part) ? FY_HELP_SLOT_FLOAT_PRODUCT : FY_HELP_SLOT_PRODUCT;
+    return encoding.is_pair ? FY_HELP_SLOT_PAIR : FY_HELP_SLOT_MAX;
+}
+
+static fy_helper atomic_helper(const fy_dialect_table *dialect, fy_encoding encoding) {
+    bool is_float = fy_is_float(encoding.part);
+    if (is_keyed(encoding))
+        return FY_HELP_ATOMIC_MAX;
+    if (encoding.reduction == FY_REDUCE_PRODUCT)
+        return is_float ? FY_HELP_MERGE_FLOAT_PRODUCT : FY_HELP_MERGE_PRODUCT;
+    if (!is_float)
+        return encoding.part == encoding.unit ? FY_HELP_ATOMIC_ADD : FY_HELP_ATOMIC_ADD_HALVES;
+    if (dialect->helpers[FY_HELP_ATOMIC_ADD_FLOAT])
+        return encoding.is_pair ? FY_HELP_ATOMIC_ADD_PAIR : FY_HELP_ATOMIC_ADD_FLOAT;
+    return encoding.is_pair ? FY_HELP_MERGE_PAIR : FY_HELP_MERGE_SUM;
+}
+
+void fy_write_commit_to(fy_writer *writer, int array, const char *memory, const char *address,
+                        int slots, const char *partial) {
+    fy_encoding encoding = writer->plan->encodings[array];
+    fy_helper helper = slots > 0 ? slot_helper(encoding) : atomic_helper(writer->dialect, encoding);
+    fy_line(writer, "%s(%s, %s%s);", fy_use_on(writer, helper, encoding.part, memory), address,
+            partial, slots > 0 ? fy_string(writer, ", (i32)group & %d, %d", slots - 1, slots) : "");
+}
+
+void fy_write_commit(fy_writer *writer, int array, const char *address, const char *partial) {
+    fy_write_commit_to(writer, array, fy_array_memory(writer, array), address,
+                       writer->plan->encodings[array].slots, partial);
 }
 
 const char *fy_held_name(fy_writer *writer, const fy_held *held) {
@@ -80,20 +100,6 @@ static void write_combine(fy_writer *writer, int array, const char *target, cons
     fy_line(writer, "%s = %s;", target, fy_combine(writer, array, target, partial));
 }
 
-static void write_staged_update(fy_writer *writer, int array, fy_place place, const char *partial) {
-    const char *name = fy_array_name(writer, array);
-    const char *slot = fy_string(writer, "%s_stage[%s]", name, place.position);
-    fy_line(writer, "const %s update = %s;", fy_type_word(fy_partial_type(writer, array)), partial);
-    fy_line(writer, "if (p.%s_staged > 0) {", name);
-    if (writer->dialect->is_gpu)
-        write_commit(writer, array, fy_string(writer, "(char *)&%s", slot), "update");
-    else
-        write_combine(writer, array, slot, "update");
-    fy_line(writer, "} else {");
-    write_commit(writer, array, place.address, "update");
-    fy_line(writer, "}");
-}
-
 void fy_write_update(fy_writer *writer, const fy_access *access, fy_place place, fy_term value) {
     const fy_held *held = fy_find_held(writer->plan, access);
     const char *partial = lift(writer, access->array, value);
@@ -102,72 +108,22 @@ void fy_write_update(fy_writer *writer, const fy_access *access, fy_place place,
     else if (held)
         write_combine(writer, access->array, fy_cpu_partial(writer, held), partial);
     else if (writer->plan->stage_capacity[access->array] > 0)
-        write_staged_update(writer, access->array, place, partial);
+        fy_write_staged_update(writer, access->array, place, partial);
     else
-        write_commit(writer, access->array, place.address, partial);
+        fy_write_commit(writer, access->array, place.address, partial);
 }
 
-static void open_unless_identity(fy_writer *writer, int array, const char *partial) {
-    if (fy_partial_type(writer, array) == FY_PAIR)
-        fy_line(writer, "if (%s.hi != 0.0 || %s.lo != 0.0) {", partial, partial);
+void fy_open_unless_identity(fy_writer *writer, int array, const char *partial) {
+    if (writer->plan->encodings[array].is_pair)
+        fy_line(writer, "if (%s.hi != 0 || %s.lo != 0) {", partial, partial);
     else
         fy_line(writer, "if (%s != %s) {", partial, fy_identity(writer, array));
 }
 
 /* Only an update that was in range leaves a partial result, so the target needs no check. */
 void fy_write_flush(fy_writer *writer, const fy_held *held, const char *partial) {
-    open_unless_identity(writer, held->access->array, partial);
+    fy_open_unless_identity(writer, held->access->array, partial);
     fy_place place = fy_locate(writer, held->access, FY_PATH_STRIDED);
-    write_commit(writer, held->access->array, place.address, partial);
+    fy_write_commit(writer, held->access->array, place.address, partial);
     fy_line(writer, "}");
-}
-
-static void open_stage_loop(fy_writer *writer, const char *name, const char *thread, int threads) {
-    fy_line(writer, "for (i32 k = %s; k < p.%s_staged; k += %d) {", thread, name, threads);
-}
-
-static void write_stage_barrier(fy_writer *writer) {
-    if (writer->dialect->barrier && writer->plan->has_stage)
-        fy_line(writer, "%s", writer->dialect->barrier);
-}
-
-void fy_open_stages(fy_writer *writer, const char *thread, int threads) {
-    const fy_plan *plan = writer->plan;
-    for (int array = 0; array < plan->ir->array_count; array++) {
-        if (plan->stage_capacity[array] == 0)
-            continue;
-        const char *name = fy_array_name(writer, array);
-        fy_line(writer, "%s%s %s_stage[%d];", writer->dialect->group_memory,
-                fy_type_word(fy_partial_type(writer, array)), name, plan->stage_capacity[array]);
-        open_stage_loop(writer, name, thread, threads);
-        fy_line(writer, "%s_stage[k] = %s;\n}", name, fy_identity(writer, array));
-    }
-    write_stage_barrier(writer);
-}
-
-/* The address of the accumulator that is number `k` of its window, in C order. */
-static const char *unravel(fy_writer *writer, int array) {
-    const char *name = fy_array_name(writer, array), *address = name, *rest = "k";
-    for (int axis = array_at(writer, array)->rank - 1; axis >= 0; axis--) {
-        const char *count = fy_string(writer, "(i32)p.%s_count%d", name, axis);
-        const char *place = axis > 0 ? fy_string(writer, "(%s %% %s)", rest, count)
-                                     : fy_string(writer, "(%s)", rest);
-        address = fy_string(writer, "%s + (i64)%s * p.%s_stride%d", address, place, name, axis);
-        rest = fy_string(writer, "%s / %s", rest, count);
-    }
-    return address;
-}
-
-void fy_close_stages(fy_writer *writer, const char *thread, int threads) {
-    write_stage_barrier(writer);
-    for (int array = 0; array < writer->plan->ir->array_count; array++) {
-        if (writer->plan->stage_capacity[array] == 0)
-            continue;
-        const char *name = fy_array_name(writer, array);
-        const char *slot = fy_string(writer, "%s_stage[k]", name);
-        open_stage_loop(writer, name, thread, threads);
-        open_unless_identity(writer, array, slot);
-        write_commit(writer, array, unravel(writer, array), slot);
-        fy_line(writer, "}\n}");
-    }
 }

@@ -19,7 +19,7 @@ static void write_tile_axis(fy_writer *writer, int variable, bool is_last) {
 void fy_write_tile(fy_writer *writer) {
     const fy_plan *plan = writer->plan;
     int left = plan->rank;
-    fy_line(writer, "u64 rest = tile;");
+    fy_line(writer, "%s rest = tile;", fy_type_word(fy_tile_type(plan)));
     if (plan->folded >= 0)
         write_tile_axis(writer, plan->folded, --left == 0);
     write_tile_axis(writer, plan->inner, --left == 0);

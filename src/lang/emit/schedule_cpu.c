@@ -16,8 +16,7 @@ typedef enum holding {
 static holding holding_of(const fy_writer *writer, const fy_held *held) {
     if (fy_has_bit(held->variables, writer->plan->inner))
         return WHOLE_ROW;
-    ferry_type type = fy_partial_type(writer, held->access->array);
-    return type == FERRY_F64 || type == FY_PAIR ? IN_LANES : ONE_VALUE;
+    return fy_is_float(writer->plan->encodings[held->access->array].part) ? IN_LANES : ONE_VALUE;
 }
 
 static const char *inner_name(fy_writer *writer) {
@@ -42,7 +41,7 @@ const char *fy_cpu_partial(fy_writer *writer, const fy_held *held) {
 
 static void declare_held(fy_writer *writer, const fy_held *held) {
     int array = held->access->array;
-    const char *type = fy_type_word(fy_partial_type(writer, array));
+    const char *type = fy_partial_type(writer, array);
     const char *name = fy_held_name(writer, held), *identity = fy_identity(writer, array);
     holding how = holding_of(writer, held);
     if (how == ONE_VALUE) {

@@ -16,19 +16,60 @@ static const char *sharing_bits(fy_writer *writer, const fy_held *held) {
     return bits;
 }
 
-static void flush_held(fy_writer *writer, const fy_held *held) {
+static void flush_by_exchange(fy_writer *writer, const fy_held *held) {
     int array = held->access->array;
-    ferry_type type = fy_partial_type(writer, array);
+    fy_encoding encoding = writer->plan->encodings[array];
     const char *name = fy_held_name(writer, held);
     const char *exchange =
-        fy_use(writer, type == FY_PAIR ? FY_HELP_EXCHANGE_PAIR : FY_HELP_EXCHANGE, type);
-    fy_line(writer, "{\nconst i32 sharing = %s;", sharing_bits(writer, held));
+        fy_use(writer, encoding.is_pair ? FY_HELP_EXCHANGE_PAIR : FY_HELP_EXCHANGE, encoding.part);
     fy_line(writer, "for (i32 bit = 1; bit <= sharing; bit *= 2) {");
     fy_line(writer, "if ((sharing & bit) != 0) %s = %s;\n}", name,
             fy_combine(writer, array, name, fy_string(writer, "%s(%s, bit)", exchange, name)));
     fy_line(writer, "if ((thread & sharing) == 0) {");
     fy_write_flush(writer, held, name);
-    fy_line(writer, "}\n}");
+    fy_line(writer, "}");
+}
+
+static const char *offers_name(fy_writer *writer, int array) {
+    return fy_string(writer, "offered_%s", fy_partial_type(writer, array));
+}
+
+static void declare_offers(fy_writer *writer) {
+    for (int i = 0; i < writer->plan->held_count; i++) {
+        int array = writer->plan->held[i].access->array;
+        if (fy_brings_offers(writer->plan, i))
+            fy_declare_shared(writer, fy_partial_type(writer, array), offers_name(writer, array),
+                              FY_GROUP_SIZE);
+    }
+}
+
+/* Two passes, over four bits of the thread's number each. No barrier has a loop or a condition of
+ * its own, which would cost a compiler for CPUs dearly. */
+static void flush_by_offers(fy_writer *writer, const fy_held *held) {
+    static const char gather[] =
+        "for (i32 other = sharing & $M; other != 0; other = (other - 1) & sharing & $M) $X = $C;";
+    int array = held->access->array;
+    const char *name = fy_held_name(writer, held), *offers = offers_name(writer, array);
+    const char *barrier = writer->dialect->barrier;
+    const char *combined =
+        fy_combine(writer, array, name, fy_string(writer, "%s[thread | other]", offers));
+    fy_line(writer, "%s[thread] = %s;\n%s", offers, name, barrier);
+    fy_line(writer, "if ((thread & sharing & 240) == 0) {\n%s",
+            FY_FILL(writer, gather, "MXC", "240", name, combined));
+    fy_line(writer, "%s[thread] = %s;\n}\n%s", offers, name, barrier);
+    fy_line(writer, "if ((thread & sharing) == 0) {\n%s",
+            FY_FILL(writer, gather, "MXC", "15", name, combined));
+    fy_write_flush(writer, held, name);
+    fy_line(writer, "}\n%s", barrier);
+}
+
+static void flush_held(fy_writer *writer, const fy_held *held) {
+    fy_line(writer, "{\nconst i32 sharing = %s;", sharing_bits(writer, held));
+    if (writer->dialect->helpers[FY_HELP_EXCHANGE])
+        flush_by_exchange(writer, held);
+    else
+        flush_by_offers(writer, held);
+    fy_line(writer, "}");
 }
 
 static void declare_held_at(fy_writer *writer, int depth) {
@@ -36,7 +77,7 @@ static void declare_held_at(fy_writer *writer, int depth) {
         const fy_held *held = &writer->plan->held[i];
         int array = held->access->array;
         if (held->depth == depth)
-            fy_line(writer, "%s %s = %s;", fy_type_word(fy_partial_type(writer, array)),
+            fy_line(writer, "%s %s = %s;", fy_partial_type(writer, array),
                     fy_held_name(writer, held), fy_identity(writer, array));
     }
 }
@@ -75,27 +116,39 @@ static void write_dense_run(fy_writer *writer) {
     fy_line(writer, "}");
 }
 
-static void write_runs(fy_writer *writer) {
-    int variable = fy_innermost_loop(writer->plan);
-    fy_write_inside(writer);
-    write_about(writer, variable,
-                "$K\n"
-                "for (i32 at = run_start; at < $X_size; at += p.$X_threads * $N) {\n"
-                "const $T from = $X_first + at;\n"
-                "if (p.dense && inside && at + $R < $X_size && from >= p.$X_low && "
-                "from < p.$X_high - $R) {");
-    write_dense_run(writer);
-    write_about(writer, variable,
-                "continue;\n"
-                "}\n"
-                "$K\n"
-                "for (i32 item = 0; item < $N && at + item * p.item_step < $X_size; item++) {\n"
-                "const $T $X = from + item * p.item_step;\n"
-                "if (inside && $X >= p.$X_low && $X < p.$X_high) {");
+static void write_item(fy_writer *writer, int variable) {
+    if (!writer->plan->has_strided_path) {
+        fy_write_invocation(writer, FY_PATH_EDGE);
+        return;
+    }
+    write_about(writer, variable, "if (inside && $X >= p.$X_low && $X < p.$X_high) {");
     fy_write_invocation(writer, FY_PATH_STRIDED);
     fy_line(writer, "} else {");
     fy_write_invocation(writer, FY_PATH_EDGE);
-    fy_line(writer, "}\n}\n}");
+    fy_line(writer, "}");
+}
+
+static void write_runs(fy_writer *writer) {
+    int variable = fy_innermost_loop(writer->plan);
+    if (writer->plan->has_dense_path)
+        fy_write_inside(writer);
+    write_about(writer, variable,
+                "$K\n"
+                "for (i32 at = run_start; at < $X_size; at += p.$X_threads * $N) {\n"
+                "const $T from = $X_first + at;");
+    if (writer->plan->has_dense_path) {
+        write_about(writer, variable,
+                    "if (p.dense && inside && at + $R < $X_size && from >= p.$X_low && "
+                    "from < p.$X_high - $R) {");
+        write_dense_run(writer);
+        fy_line(writer, "continue;\n}");
+    }
+    write_about(writer, variable,
+                "$K\n"
+                "for (i32 item = 0; item < $N && at + item * p.item_step < $X_size; item++) {\n"
+                "const $T $X = from + item * p.item_step;");
+    write_item(writer, variable);
+    fy_line(writer, "}\n}");
 }
 
 /* `live` is true unless an outer loop has taken this thread beyond the tile. */
@@ -127,9 +180,11 @@ void fy_write_gpu_schedule(fy_writer *writer) {
                     "const i32 $X_lane = thread >> p.$X_shift & (p.$X_threads - 1);");
     write_about(writer, fy_innermost_loop(writer->plan),
                 "const i32 run_start = $X_lane + ($X_lane & -p.item_step) * ($N - 1);");
+    declare_offers(writer);
     fy_open_stages(writer, "thread", FY_GROUP_SIZE);
     declare_held_at(writer, 0);
-    fy_line(writer, "for (u64 tile = group; tile < p.tiles; tile += p.pace) {");
+    fy_line(writer, "for (%s tile = group; tile < p.tiles; tile += p.pace) {",
+            fy_type_word(fy_tile_type(writer->plan)));
     fy_write_tile(writer);
     write_loops(writer, 0, NULL);
     fy_line(writer, "}");

@@ -14,16 +14,9 @@ static const char *assignment(fy_writer *writer, const fy_stmt *stmt) {
                      fy_convert(writer, fy_expression(writer, stmt->value), type));
 }
 
-static int64_t local_size(const fy_ir_local *local) {
-    int64_t size = 1;
-    for (int axis = 0; axis < local->rank; axis++)
-        size *= local->shape[axis];
-    return size;
-}
-
 static void write_clear(fy_writer *writer, int id) {
     const fy_ir_local *local = &writer->plan->ir->locals[id];
-    fy_line(writer, "for (i32 k = 0; k < %" PRId64 "; k++) %s[k] = %s;", local_size(local),
+    fy_line(writer, "for (i32 k = 0; k < %" PRId64 "; k++) %s[k] = %s;", fy_local_size(local),
             fy_local_name(writer, id), fy_literal(writer, local->type, (fy_number){0}));
 }
 
@@ -127,7 +120,7 @@ void fy_write_invocation(fy_writer *writer, fy_path path) {
     for (ferry_type type = FERRY_BOOL; type <= FERRY_F64; type++)
         declare_variables(writer, type);
     for (int id = 0; id < ir->local_count; id++) {
-        int64_t size = local_size(&ir->locals[id]);
+        int64_t size = fy_local_size(&ir->locals[id]);
         fy_line(writer, "%s %s[%" PRId64 "];", fy_type_word(ir->locals[id].type),
                 fy_local_name(writer, id), size > 0 ? size : 1);
     }

@@ -2,6 +2,8 @@
 #include "base/math.h"
 #include "lang/emit/geometry.h"
 
+#include <math.h>
+
 enum {
     LONGEST_TILE = 1 << 30,
     CPU_GROUPS_PER_THREAD = 8,
@@ -12,7 +14,9 @@ enum {
     GPU_RESIDENT_GROUPS = 8, /* on a multiprocessor */
     GPU_WAVES = 3,
     GPU_TILES_PER_FLUSH = 4,
-    GPU_MOST_RUNS = 4, /* of a thread in a tile, unless that saves atomics */
+    GPU_MOST_RUNS = 4,        /* of a thread in a tile, unless that saves atomics */
+    GPU_MOST_TILES = 1 << 22, /* roughly; their numbers must fit in 31 bits */
+    CUT_LOOPS_WORK = 512,     /* of a thread whose loops may be cut, as weight times invocations */
 };
 
 typedef struct tiler {
@@ -169,20 +173,32 @@ static void arrange_threads(tiler *tiles) {
     geometry->tile[last] *= plan->items;
 }
 
+/* The invocations to aim for in a tile. */
+static double gpu_tile_size(const tiler *tiles, int64_t resident) {
+    const fy_plan *plan = tiles->plan;
+    double size = tiles->invocations / (double)(resident * GPU_WAVES);
+    int64_t most = (int64_t)GPU_MOST_RUNS * plan->items; /* for a thread */
+    if (plan->target.cuts_loops) {
+        int64_t work = plan->weight + plan->local_bytes; /* clearing an array is a loop */
+        most = work >= FY_GUESSED_ROUNDS ? 1 : CUT_LOOPS_WORK / work;
+    }
+    if (plan->held_variables == 0 || plan->target.cuts_loops)
+        size = fmin(size, (double)(most * FY_GROUP_SIZE));
+    return fmax(size, tiles->invocations / GPU_MOST_TILES);
+}
+
 static void tile_for_gpu(tiler *tiles, int64_t most_groups, int processors) {
     const fy_plan *plan = tiles->plan;
     fy_geometry *geometry = tiles->geometry;
     int64_t resident = (int64_t)processors * GPU_RESIDENT_GROUPS;
-    double target = tiles->invocations / (double)(resident * GPU_WAVES);
-    double most = GPU_MOST_RUNS * plan->items * FY_GROUP_SIZE;
     bool ends_in_flush = plan->has_stage;
     for (int i = 0; i < plan->held_count; i++)
         ends_in_flush |= plan->held[i].depth == 0;
     arrange_threads(tiles);
-    grow_others(tiles, plan->held_variables != 0 || target < most ? target : most);
+    grow_others(tiles, gpu_tile_size(tiles, resident));
     count_tiles(tiles);
     geometry->groups = fy_min(geometry->tile_count, most_groups);
-    if (ends_in_flush) {
+    if (ends_in_flush && !plan->target.cuts_loops) {
         int64_t waves =
             fy_clamp(geometry->tile_count / (resident * GPU_TILES_PER_FLUSH), 1, GPU_WAVES);
         geometry->groups = fy_min(geometry->groups, waves * resident);

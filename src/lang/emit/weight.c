@@ -4,7 +4,6 @@
 
 enum {
     MOST_COUNTED_ROUNDS = 32,
-    GUESSED_ROUNDS = 64,
     HEAVIEST = 1 << 20,
 };
 
@@ -62,7 +61,7 @@ int64_t fy_weigh(const fy_stmt *list) {
         if (stmt->kind == FY_LOOP) {
             int rounds = fy_count_rounds(previous, stmt);
             inside =
-                rounds > 0 ? rounds * inside : GUESSED_ROUNDS * (inside + fy_weigh(stmt->step));
+                rounds > 0 ? rounds * inside : FY_GUESSED_ROUNDS * (inside + fy_weigh(stmt->step));
         }
         weight += 1 + inside + (stmt->value ? weigh_calls(stmt->value) : 0);
     }

@@ -82,7 +82,7 @@ const char *fy_local_name(fy_writer *writer, int local) {
 }
 
 const char *fy_type_word(ferry_type type) {
-    return type == FY_PAIR ? "pair" : ferry_type_name(type);
+    return ferry_type_name(type);
 }
 
 ferry_type fy_unsigned_type(ferry_type type) {

@@ -7,9 +7,6 @@
 
 #include "lang/emit/plan.h"
 
-/* The type of a compensated sum in generated code. */
-#define FY_PAIR FERRY_RAW
-
 /* A kernel's body is written once for each of these. */
 typedef enum fy_path {
     FY_PATH_DENSE,   /* in the interior, with fy_plan.dense_strides */
@@ -54,6 +51,8 @@ void fy_append_indented(fy_text *source, const char *text);
 /* ---- helpers.c: each defines a function if need be, and returns its name ---- */
 
 const char *fy_use(fy_writer *writer, fy_helper helper, ferry_type type);
+const char *fy_use_on(fy_writer *writer, fy_helper helper, ferry_type type, const char *memory);
+const char *fy_use_float_abs(fy_writer *writer, ferry_type type);
 const char *fy_use_saturation(fy_writer *writer, ferry_type from, ferry_type to);
 const char *fy_use_math(fy_writer *writer, int function, ferry_type type);
 
@@ -69,6 +68,7 @@ fy_term fy_expression(fy_writer *writer, const fy_expr *expr);
 fy_term fy_index_in_range(fy_writer *writer, const fy_expr *index);
 const char *fy_literal(fy_writer *writer, ferry_type type, fy_number value);
 const char *fy_convert(fy_writer *writer, fy_term term, ferry_type type);
+const char *fy_bit_cast(fy_writer *writer, fy_term term, ferry_type type);
 const char *fy_extent(fy_writer *writer, int array, int axis);
 ferry_type fy_variable_type(const fy_plan *plan, const fy_ir_variable *variable);
 
@@ -76,6 +76,24 @@ ferry_type fy_variable_type(const fy_plan *plan, const fy_ir_variable *variable)
 
 /* One invocation. The index variables and `fault` are in scope. */
 void fy_write_invocation(fy_writer *writer, fy_path path);
+
+/* ---- memory.c ---- */
+
+/* A memory is named by its array of words in shader C, else by the qualifier of its pointers. */
+const char *fy_binding_memory(fy_writer *writer, int binding);
+const char *fy_array_memory(fy_writer *writer, int array);
+
+/* Goes directly before the name of an address. */
+const char *fy_address_type(fy_writer *writer, const char *memory);
+
+/* The bindings of shader C. */
+void fy_declare_bindings(fy_writer *writer);
+void fy_declare_shared(fy_writer *writer, const char *type, const char *name, int count);
+
+/* Of an element of an array parameter. A bool is stored as a u8. */
+ferry_type fy_stored_type(ferry_type type);
+fy_term fy_load(fy_writer *writer, int array, const char *address);
+void fy_write_store(fy_writer *writer, int array, const char *address, fy_term value);
 
 /* ---- access.c ---- */
 
@@ -94,7 +112,7 @@ void fy_write_early_load(fy_writer *writer, const fy_access *access, const char 
 
 /* ---- reduction.c ---- */
 
-ferry_type fy_partial_type(const fy_writer *writer, int array);
+const char *fy_partial_type(fy_writer *writer, int array);
 const char *fy_identity(fy_writer *writer, int array);
 const char *fy_combine(fy_writer *writer, int array, const char *a, const char *b);
 const char *fy_held_name(fy_writer *writer, const fy_held *held);
@@ -103,6 +121,19 @@ void fy_write_update(fy_writer *writer, const fy_access *access, fy_place place,
 
 /* Adds a partial result to its target, for the index variables in scope. */
 void fy_write_flush(fy_writer *writer, const fy_held *held, const char *partial);
+
+/* Combines a partial result into the accumulator at an address in the array's window. */
+void fy_write_commit(fy_writer *writer, int array, const char *address, const char *partial);
+
+/* The same for any accumulator, of which it may use `slots` slots. */
+void fy_write_commit_to(fy_writer *writer, int array, const char *memory, const char *address,
+                        int slots, const char *partial);
+
+void fy_open_unless_identity(fy_writer *writer, int array, const char *partial);
+
+/* ---- stage.c ---- */
+
+void fy_write_staged_update(fy_writer *writer, int array, fy_place place, const char *partial);
 
 /* Around all that a group does. Its `threads` share the work; this one is number `thread`. */
 void fy_open_stages(fy_writer *writer, const char *thread, int threads);
