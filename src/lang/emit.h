@@ -38,6 +38,7 @@ typedef struct fy_target {
     bool lacks_i64, lacks_f64;
     bool lacks_wide_atomics; /* those on 64 bits, in buffers or in a group's memory */
     bool cuts_loops;         /* a thread's loops silently end once they have made 65,535 rounds */
+    int max_call_bytes;      /* of the parameters and a pointer for each array; 0 is no limit */
 } fy_target;
 
 /* The fault of a thread whose loops were cut. */

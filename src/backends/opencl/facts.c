@@ -102,9 +102,11 @@ ferry_status fy_opencl_learn(fy_choice choice, fy_opencl_facts *facts) {
     return FERRY_OK;
 }
 
-static fy_target target_of(cl_device_id id) {
+static fy_target target_of(const fy_opencl_facts *facts) {
+    cl_device_id id = facts->id;
     words extensions = words_of(id, CL_DEVICE_EXTENSIONS);
-    fy_target target = {FY_DIALECT_OPENCL};
+    fy_target target = {FY_DIALECT_OPENCL,
+                        .max_call_bytes = (int)fy_min(facts->max_parameter_bytes, INT32_MAX)};
     target.lacks_i64 = strcmp(words_of(id, CL_DEVICE_PROFILE).text, "FULL_PROFILE") != 0 &&
                        !strstr(extensions.text, "cles_khr_int64");
     target.lacks_f64 = target.lacks_i64 || !strstr(extensions.text, "cl_khr_fp64");
@@ -159,7 +161,7 @@ ferry_status fy_opencl_describe(fy_choice choice, fy_traits *traits) {
                           .max_bindings = FY_MAX_ARGUMENTS,
                           .languages = 1u << FERRY_OPENCL_BINARY |
                                        (facts.has_compiler ? 1u << FERRY_OPENCL_C : 0),
-                          .target = target_of(id)};
+                          .target = target_of(&facts)};
     snprintf(traits->name, sizeof traits->name, "%.127s", words_of(id, CL_DEVICE_NAME).text);
     traits->is_gpu = is_gpu(&facts, traits->name);
     return check_usable(&facts, traits->name);

@@ -1,4 +1,5 @@
 /* Putting a kernel's source together: prelude, parameters, schedule and entry point. */
+#include "base/math.h"
 #include "lang/emit/geometry.h"
 #include "lang/shader.h"
 
@@ -89,14 +90,21 @@ static ferry_status check_target(const fy_plan *plan) {
     return FERRY_OK;
 }
 
+static int parameter_limit(const fy_plan *plan) {
+    int most = plan->target.max_call_bytes, pointers = 8 * (1 + plan->ir->array_count);
+    return most ? (int)fy_clamp(most - pointers, 0, FY_MAX_PARAMETER_BYTES)
+                : FY_MAX_PARAMETER_BYTES;
+}
+
 static ferry_status write_source(fy_writer *writer, fy_text *source) {
     FY_TRY(check_target(writer->plan));
     size_t size = fy_declare_parameters(writer);
-    if (size > FY_MAX_PARAMETER_BYTES)
+    int limit = parameter_limit(writer->plan);
+    if ((int64_t)size > limit)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED,
                        "kernel '%s' needs %zu bytes of parameters, and the limit is %d; give it "
                        "fewer arrays or axes",
-                       writer->plan->ir->name, size, FY_MAX_PARAMETER_BYTES);
+                       writer->plan->ir->name, size, limit);
     fy_text_print(&writer->prelude, "%s\n", writer->dialect->preamble);
     if (writer->dialect->is_shader)
         fy_declare_bindings(writer);
