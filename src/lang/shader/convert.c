@@ -49,15 +49,20 @@ static fy_sh_node *widen(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
     return fy_sh_apply(r, to, FY_FORM_PAIR, FY_SH_NODES(node, word(r, 0)));
 }
 
+static fy_sh_node *low_word(fy_sh_reader *r, fy_sh_node *node) {
+    if (!fy_sh_is_pair(r, FERRY_U64))
+        return fy_sh_apply(r, FERRY_U32, FY_FORM_NARROW, &node);
+    if (node->form == r->whole->program.dialect->forms[FY_FORM_PAIR] && !node->operands[1]->is_heavy)
+        return fy_sh_retype(r, node->operands[0], FERRY_U32);
+    return fy_sh_spell(r, FERRY_U32, "$0.x", &node);
+}
+
 static fy_sh_node *between_integers(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
     if (!fy_sh_is_wide(node->type.scalar))
         return fy_sh_is_wide(to) ? widen(r, node, to) : wrap(r, node, to);
     if (fy_sh_is_wide(to))
         return fy_sh_retype(r, node, to);
-    return wrap(r,
-                fy_sh_is_pair(r, FERRY_U64) ? fy_sh_spell(r, FERRY_U32, "$0.x", &node)
-                                            : fy_sh_apply(r, FERRY_U32, FY_FORM_NARROW, &node),
-                to);
+    return fy_sh_convert(r, low_word(r, node), to);
 }
 
 static fy_sh_node *to_float(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
@@ -78,7 +83,7 @@ static fy_sh_node *to_float(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
 static fy_sh_node *from_float(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
     bool is_single = node->type.scalar == FERRY_F32, is_signed = to != FERRY_U32 && to != FERRY_U64;
     if (is_single && fy_sh_is_wide(to))
-        return fy_sh_call_library(r, to, is_signed ? "op_f32_to_i64" : "long_from_f32", node, NULL);
+        return fy_sh_call_library(r, to, "long_from_f32", node, NULL);
     if (!is_single && (fy_sh_is_wide(to) || r->whole->program.target.lacks_f64))
         return fy_sh_call_library(r, FERRY_U64, is_signed ? "soft_to_i64" : "soft_to_u64", node,
                                   NULL);

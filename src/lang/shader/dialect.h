@@ -6,8 +6,9 @@
 #include "lang/emit.h"
 
 /* `zero` is read from the uniform, so no driver knows anything of a value that has been through
- * this. Every f32 is opaque: that is what keeps drivers from folding x * 0 and x + 0. */
-#define FY_SH_OPAQUE(bits) "(" bits " ^ zero)"
+ * this. Every f32 is opaque: that is what keeps drivers from folding x * 0 and x + 0. It is a
+ * sum because two of `^` would cancel, and `|` would leave the set bits known. */
+#define FY_SH_OPAQUE(bits) "(" bits " + zero)"
 
 typedef enum fy_sh_form {
     FY_FORM_NONE,

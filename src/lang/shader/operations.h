@@ -76,10 +76,6 @@ f32 op_i64_to_f32(i64 x) {
     return x < 0 ? -size : size;
 }
 
-i64 op_f32_to_i64(f32 x) {
-    return op_negate_if((i32)to_bits_f32(x) < 0, (u64)from_bits_f32(to_bits_f32(x) & 0x7fffffffu));
-}
-
 /* In these two only the sum rounds. */
 f64 op_i64_to_f64(i64 x) {
     return (f64)(i32)(x >> 32) * 0x1p32 + (f64)(u32)x;
