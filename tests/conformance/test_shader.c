@@ -34,7 +34,7 @@ static const char head[] =
 
 /* How many targets the device can stand in for; the first is its own. */
 static int count_targets(void) {
-    fy_dialect dialect = current_context()->device->traits.target.dialect;
+    fy_dialect dialect = current_context()->cache.device->traits.target.dialect;
     if (dialect != FY_DIALECT_GLSL && dialect != FY_DIALECT_WGSL) {
         print_message("skipped: this device takes no shaders\n");
         skip();
@@ -43,7 +43,7 @@ static int count_targets(void) {
 }
 
 static ferry_kernel *import_shader(const char *program, int number) {
-    const fy_device *device = current_context()->device;
+    const fy_device *device = current_context()->cache.device;
     fy_target target = device->traits.target;
     target.lacks_i64 |= number & 1;
     target.lacks_f64 |= number >> 1;
@@ -82,7 +82,7 @@ static const u64 *run(fy_text *text, int target, u64 *given, int64_t result_coun
     assert_ok(ferry_launch(
         kernel, ARGS({"given", wrap(given, FERRY_U64, SHAPE(VALUES))}, {"results", results})));
     const u64 *got = read_back(results);
-    ferry_kernel_release(kernel);
+    ferry_release_kernel(kernel);
     return got;
 }
 
@@ -146,7 +146,7 @@ static i32 leading_zeros(u32 x) {
     X(i32, ORDER, true)                                                                            \
     X(i8, (a * b) + (u8)a - (u16)b, true)                                                          \
     X(u16, (i8)a + (i16)b - ~a, true)                                                              \
-    X(i32, (a & 1 ? a : (u32)b), true)                                                             \
+    X(i32, (a & 1 ? (i8)a : (i64)(u32)b), true)                                                    \
     X(i64, (a && b) + 2 * (a || b) + 4 * !a + 8 * ((a < 0) & (b < 0)), true)                       \
     X(u32, leading_zeros(a) + 64 * leading_zeros(1), true)                                         \
     X(i32, F32((f32)a) + ((u64)F32((f32)(u32)a) << 32), true)                                      \
@@ -157,11 +157,11 @@ static i32 leading_zeros(u32 x) {
 #define ON_SINGLES(X)                                                                              \
     X(f32, F32(a + b), NORMAL(a + b))                                                              \
     X(f32, F32(a - b), NORMAL(a - b))                                                              \
-    X(f32, F32(a * b), NORMAL(a * b))                                                              \
+    X(f32, F32(a *b), NORMAL(a *b))                                                                \
     X(f32, F32(a / b), NORMAL(a / b))                                                              \
     X(f32, F32(a / 4), NORMAL(a / 4))                                                              \
-    X(f32, F32(a * a + b), NORMAL(a * a) && NORMAL(a * a + b))                                     \
-    X(f32, F32(from_bits_f32(to_bits_f32(a * a)) - b), NORMAL(a * a) && NORMAL(a * a - b))         \
+    X(f32, F32(a *a + b), NORMAL(a *a) && NORMAL(a * a + b))                                       \
+    X(f32, F32(from_bits_f32(to_bits_f32(a *a)) - b), NORMAL(a *a) && NORMAL(a * a - b))           \
     X(f32, F32(a + b - b), NORMAL(a + b) && NORMAL(a + b - b))                                     \
     X(f32, F32(a + 0x1p23f - 0x1p23f), NORMAL(a))                                                  \
     X(f32, F32(a - a), NORMAL(a))                                                                  \
@@ -180,7 +180,7 @@ static i32 leading_zeros(u32 x) {
 #define ON_DOUBLES(X)                                                                              \
     X(f64, F64(a + b), true)                                                                       \
     X(f64, F64(a / b), true)                                                                       \
-    X(f64, F64(a * b - b), true)                                                                   \
+    X(f64, F64(a *b - b), true)                                                                    \
     X(f64, F64(a - a), true)                                                                       \
     X(f64, F64(a * 0), true)                                                                       \
     X(f64, F64(-a + 0), true)                                                                      \
@@ -198,14 +198,17 @@ typedef struct expression {
 #define QUOTE(text) #text
 #define DESCRIBE(type, text, is_defined) {#type, QUOTE(text)},
 #define LOAD(type, bits)                                                                           \
-    _Generic((type)0, f32 : from_bits_f32((u32)(bits)), f64 : from_bits_f64(bits), default : (type)(bits))
+    _Generic((type)0, f32                                                                          \
+             : from_bits_f32((u32)(bits)), f64                                                     \
+             : from_bits_f64(bits), default                                                        \
+             : (type)(bits))
 #define CHECK(type, text, is_defined)                                                              \
     {                                                                                              \
         type a = LOAD(type, first), b = LOAD(type, second);                                        \
         (void)b;                                                                                   \
         if ((is_defined) && *got != (u64)(text))                                                   \
-            fail_with("on target %d, %s of the " #type "s 0x%jx and 0x%jx gave 0x%jx",      \
-                      target, #text, first, second, *got);                                                \
+            fail_with("on target %d, %s of the " #type "s 0x%jx and 0x%jx gave 0x%jx", target,     \
+                      #text, first, second, *got);                                                 \
         got += PAIRS;                                                                              \
     }
 
@@ -243,9 +246,7 @@ static void check_singles(int target, u64 first, u64 second, const u64 *got) {
     ON_SINGLES(CHECK)
 }
 
-static void check_doubles(int target, u64 first, u64 second, const u64 *got) {
-    ON_DOUBLES(CHECK)
-}
+static void check_doubles(int target, u64 first, u64 second, const u64 *got){ON_DOUBLES(CHECK)}
 // NOLINTEND(misc-redundant-expression,bugprone-*)
 
 TEST(integers_are_those_of_c) {
@@ -263,9 +264,22 @@ TEST(integers_are_those_of_c) {
 }
 
 static u64 *float_values(ferry_type type) {
-    static const f64 edges[] = {0,      1,          0.75,         INFINITY, NAN,     FLT_MAX,
-                                FLT_MIN, FLT_TRUE_MIN, 0x1.8p-140, DBL_MAX, DBL_MIN, DBL_TRUE_MIN,
-                                0x1p31, 0x1.fffffep31, 0x1.fffffep63, 0x1.000001p0};
+    static const f64 edges[] = {0,
+                                1,
+                                0.75,
+                                INFINITY,
+                                NAN,
+                                FLT_MAX,
+                                FLT_MIN,
+                                FLT_TRUE_MIN,
+                                0x1.8p-140,
+                                DBL_MAX,
+                                DBL_MIN,
+                                DBL_TRUE_MIN,
+                                0x1p31,
+                                0x1.fffffep31,
+                                0x1.fffffep63,
+                                0x1.000001p0};
     u64 *given = host_memory(sizeof(u64[VALUES]));
     rng random = {2};
     for (int i = 0; i < VALUES / 2; i++) {
@@ -280,12 +294,14 @@ static u64 *float_values(ferry_type type) {
 
 TEST(each_f32_operation_rounds_by_itself) {
     static const expression expressions[] = {ON_SINGLES(DESCRIBE)};
-    check_expressions(expressions, FY_COUNT_OF(expressions), float_values(FERRY_F32), check_singles);
+    check_expressions(expressions, FY_COUNT_OF(expressions), float_values(FERRY_F32),
+                      check_singles);
 }
 
 TEST(each_f64_operation_rounds_by_itself) {
     static const expression expressions[] = {ON_DOUBLES(DESCRIBE)};
-    check_expressions(expressions, FY_COUNT_OF(expressions), float_values(FERRY_F64), check_doubles);
+    check_expressions(expressions, FY_COUNT_OF(expressions), float_values(FERRY_F64),
+                      check_doubles);
 }
 
 /* ---- Statements and memory ---- */

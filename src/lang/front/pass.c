@@ -15,11 +15,15 @@ ferry_status fy_run_pass(fy_pass *pass, void (*body)(void *state), void *state) 
     return pass->status;
 }
 
-void *fy_need(fy_pass *pass, void *memory) {
-    if (memory)
-        return memory;
-    pass->status = FY_OUT_OF_MEMORY();
+void fy_give_up(fy_pass *pass, ferry_status status) {
+    pass->status = status;
     longjmp(pass->exit, 1);
+}
+
+void *fy_need(fy_pass *pass, void *memory) {
+    if (!memory)
+        fy_give_up(pass, FY_OUT_OF_MEMORY());
+    return memory;
 }
 
 int fy_character_length(const char *text) {

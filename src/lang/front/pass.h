@@ -44,6 +44,9 @@ ferry_status fy_run_pass(fy_pass *pass, void (*body)(void *state), void *state);
 /* Ends the pass with FERRY_ERROR_SOURCE and a message that points at `place`. */
 _Noreturn void fy_reject(fy_pass *pass, fy_place place, const char *format, ...) FY_PRINTF(3);
 
+/* Ends the pass with `status`, whose message has been set. */
+_Noreturn void fy_give_up(fy_pass *pass, ferry_status status);
+
 /* Returns `memory`, or ends the pass if it is NULL. */
 void *fy_need(fy_pass *pass, void *memory) __attribute__((returns_nonnull));
 

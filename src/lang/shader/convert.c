@@ -52,7 +52,8 @@ static fy_sh_node *widen(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
 static fy_sh_node *low_word(fy_sh_reader *r, fy_sh_node *node) {
     if (!fy_sh_is_pair(r, FERRY_U64))
         return fy_sh_apply(r, FERRY_U32, FY_FORM_NARROW, &node);
-    if (node->form == r->whole->program.dialect->forms[FY_FORM_PAIR] && !node->operands[1]->is_heavy)
+    if (node->form == r->whole->program.dialect->forms[FY_FORM_PAIR] &&
+        !node->operands[1]->is_heavy)
         return fy_sh_retype(r, node->operands[0], FERRY_U32);
     return fy_sh_spell(r, FERRY_U32, "$0.x", &node);
 }

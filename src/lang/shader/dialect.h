@@ -84,7 +84,6 @@ typedef struct fy_sh_dialect {
     const char *atomic, *atomic_store, *swapper;
     const char *selector;   /* the function that FY_FORM_SELECT_RECORD calls, if any */
     const char *continuing; /* opens a loop's step, if that does not go in its head */
-    int deepest_branch;     /* 0 if there is no limit */
 } fy_sh_dialect;
 
 extern const fy_sh_dialect fy_sh_glsl, fy_sh_wgsl;

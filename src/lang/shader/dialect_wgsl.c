@@ -83,6 +83,4 @@ const fy_sh_dialect fy_sh_wgsl = {
                 "    return b;\n"
                 "}\n",
     .continuing = "continuing {\n",
-    /* The limit is 127 braces, but Tint counts a branch twice, and loops need room too. */
-    .deepest_branch = 24,
 };

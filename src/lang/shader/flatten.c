@@ -1,6 +1,9 @@
 /* Branches that lie too deep become flags, and what was within them becomes a run of
- * `if (flag) { ... }` at one level. */
+ * `if (flag) { ... }` at one level. WGSL refuses more than 127 braces, and lavapipe silently
+ * ignores the condition of a branch that lies within 80 others. */
 #include "lang/shader/reader.h"
+
+enum { DEEPEST_BRANCH = 16 };
 
 static void limit_depth(fy_sh_reader *r, fy_sh_block *block, int depth);
 
@@ -33,7 +36,7 @@ static void flatten(fy_sh_reader *r, const fy_sh_block *block, fy_sh_block *flat
             continue;
         }
         if (each->kind == FY_SH_LOOP)
-            limit_depth(r, &each->body, r->whole->program.dialect->deepest_branch);
+            limit_depth(r, &each->body, DEEPEST_BRANCH);
         guard(r, flat, flag);
         fy_sh_statement *copy = fy_sh_add_statement(r, each->kind, NULL);
         *copy = *each;
@@ -42,7 +45,7 @@ static void flatten(fy_sh_reader *r, const fy_sh_block *block, fy_sh_block *flat
 }
 
 static void limit_depth(fy_sh_reader *r, fy_sh_block *block, int depth) {
-    if (depth == r->whole->program.dialect->deepest_branch) {
+    if (depth == DEEPEST_BRANCH) {
         fy_sh_block flat = {0};
         flatten(r, block, &flat, NULL);
         *block = flat;
@@ -56,7 +59,6 @@ static void limit_depth(fy_sh_reader *r, fy_sh_block *block, int depth) {
 }
 
 void fy_sh_flatten(fy_sh_reader *r) {
-    if (r->whole->program.dialect->deepest_branch > 0)
-        limit_depth(r, &r->function->body, 0);
+    limit_depth(r, &r->function->body, 0);
     r->block = &r->function->body;
 }

@@ -73,7 +73,7 @@ fy_sh_node *fy_sh_unary(fy_sh_reader *r, fy_op op, fy_sh_node *a) {
 static fy_sh_node *shift_by_word(fy_sh_reader *r, fy_op op, fy_sh_node *a) {
     fy_sh_node *zero = fy_sh_constant(r, FERRY_U32, 0);
     if (op == FY_SHIFT_LEFT)
-        return fy_sh_retype(r, fy_sh_join(r, fy_sh_convert(r, a, FERRY_U32), zero), a->type.scalar);
+        return fy_sh_retype(r, fy_sh_join(r, zero, fy_sh_convert(r, a, FERRY_U32)), a->type.scalar);
     ferry_type half = fy_is_signed_integer(a->type.scalar) ? FERRY_I32 : FERRY_U32;
     return fy_sh_convert(r, fy_sh_spell(r, half, "$0.y", &a), a->type.scalar);
 }

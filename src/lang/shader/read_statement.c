@@ -1,6 +1,9 @@
 /* The grammar of statements. */
 #include "lang/shader/reader.h"
 
+/* Loops cannot be flattened as branches are, and each may lie within one. */
+enum { DEEPEST_LOOP = 48 };
+
 static void read_statement(fy_sh_reader *r);
 
 /* A place that is read and then written must find its index just once. */
@@ -113,7 +116,10 @@ static void read_loop(fy_sh_reader *r, bool is_for) {
     if (is_for)
         read_actions(r, ")");
     r->block = outer;
-    r->loops++;
+    if (++r->loops > DEEPEST_LOOP)
+        fy_give_up(r->parser.pass,
+                   FY_FAIL(FERRY_ERROR_UNSUPPORTED,
+                           "this device cannot run loops nested more than %d deep", DEEPEST_LOOP));
     read_into(r, &loop->body);
     r->loops--;
     fy_sh_end_scope(r, scope);

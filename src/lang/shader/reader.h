@@ -149,7 +149,7 @@ fy_sh_node *fy_sh_call_builtin(fy_sh_reader *r, const fy_sh_builtin *builtin,
 
 /* ---- flatten.c ---- */
 
-/* Rewrites the branches of the function in hand that lie deeper than the dialect allows. */
+/* Rewrites the branches of the function in hand that lie too deep for drivers. */
 void fy_sh_flatten(fy_sh_reader *r);
 
 static inline bool fy_sh_is_constant(const fy_sh_node *node) {
