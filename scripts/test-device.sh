@@ -14,18 +14,21 @@ export FERRY_DEVICE="$device" FERRY_REQUIRE="$device"
 run() {
     name=$1 started=$(date +%s)
     shift
-    if "$@" >"$logs/$name" 2>&1; then
+    if timeout "${FERRY_TEST_SECONDS:-900}" "$@" >"$logs/$name" 2>&1; then
         echo "passed $device $name: $(grep -c ' OK ]' "$logs/$name") tests, $(($(date +%s) - started)) s" \
             "$(sed -n 's/.*ERROR SUMMARY: \(.*\)/(\1)/p' "$logs/$name" | tail -n 1)"
     else
         touch "$logs/failed"
-        echo "FAILED $device $name"
+        echo "FAILED $device $name after $(($(date +%s) - started)) s: $(grep ' RUN ' "$logs/$name" | tail -n 1)"
         grep -v -e ' RUN ' -e ' OK ]' "$logs/$name" | head -n 20
     fi
 }
 
 for test in "$build"/tests/conformance_test_*; do
     run "${test##*/}" "$@" "$test" "$device" &
+done
+for test in "$build/tests/native_test_$device"*; do
+    [ ! -e "$test" ] || run "${test##*/}" "$@" "$test" &
 done
 if [ $# = 0 ]; then
     for test in "$build"/tests/cli/cli_test_*; do
