@@ -139,6 +139,10 @@ static i32 leading_zeros(u32 x) {
     X(u64, a >> (b & 63), true)                                                                    \
     X(i64, a >> (b & 63), true)                                                                    \
     X(i64, (a >> 32) ^ ((u64)b << 32) ^ ((u64)a >> 32), true)                                      \
+    X(i32, -(i64)a, true)                                                                          \
+    X(i32, (i64)a - b, true)                                                                       \
+    X(u32, ((u64)a - b) ^ -(u64)a << 1, true)                                                      \
+    X(i32, (i64)a *b + ((i64)a < (i64)(u32)b), true)                                               \
     X(i32, a >> (b & 31), true)                                                                    \
     X(u64, ORDER, true)                                                                            \
     X(i64, ORDER, true)                                                                            \

@@ -14,11 +14,12 @@ static fy_sh_node *word(fy_sh_reader *r, uint64_t bits) {
     return fy_sh_constant(r, FERRY_U32, bits);
 }
 
+static fy_sh_form joining_form(const fy_sh_reader *r) {
+    return fy_sh_is_pair(r, FERRY_U64) ? FY_FORM_PAIR : FY_FORM_JOIN;
+}
+
 fy_sh_node *fy_sh_join(fy_sh_reader *r, fy_sh_node *low, fy_sh_node *high) {
-    if (fy_sh_is_pair(r, FERRY_U64))
-        return fy_sh_apply(r, FERRY_U64, FY_FORM_PAIR, FY_SH_NODES(low, high));
-    high = fy_sh_binary(r, FY_SHIFT_LEFT, fy_sh_convert(r, high, FERRY_U64), word(r, 32));
-    return fy_sh_binary(r, FY_BIT_OR, high, low);
+    return fy_sh_apply(r, FERRY_U64, joining_form(r), FY_SH_NODES(low, high));
 }
 
 fy_sh_node *fy_sh_from_bits(fy_sh_reader *r, fy_sh_node *bits, ferry_type type) {
@@ -40,22 +41,20 @@ static fy_sh_node *wrap(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
     return fy_sh_apply(r, to, FY_FORM_SHIFT_RIGHT_I32, FY_SH_NODES(node, word(r, spare)));
 }
 
+/* Not by the language's own conversion: Mesa makes -(i64)x into (i64)-x, which overflows. */
 static fy_sh_node *widen(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {
-    bool is_signed = fy_is_signed_integer(node->type.scalar);
-    if (!fy_sh_is_pair(r, to))
-        return fy_sh_apply(r, to, is_signed ? FY_FORM_WIDEN_I32 : FY_FORM_WIDEN_U32, &node);
-    if (is_signed)
+    if (fy_is_signed_integer(node->type.scalar))
         return fy_sh_call_library(r, to, "op_widen", node, NULL);
-    return fy_sh_apply(r, to, FY_FORM_PAIR, FY_SH_NODES(node, word(r, 0)));
+    return fy_sh_retype(r, fy_sh_join(r, node, word(r, 0)), to);
 }
 
 static fy_sh_node *low_word(fy_sh_reader *r, fy_sh_node *node) {
-    if (!fy_sh_is_pair(r, FERRY_U64))
-        return fy_sh_apply(r, FERRY_U32, FY_FORM_NARROW, &node);
-    if (node->form == r->whole->program.dialect->forms[FY_FORM_PAIR] &&
-        !node->operands[1]->is_heavy)
+    bool is_joined = node->form == r->whole->program.dialect->forms[joining_form(r)];
+    if (is_joined && !node->operands[1]->is_heavy)
         return fy_sh_retype(r, node->operands[0], FERRY_U32);
-    return fy_sh_spell(r, FERRY_U32, "$0.x", &node);
+    if (fy_sh_is_pair(r, FERRY_U64))
+        return fy_sh_spell(r, FERRY_U32, "$0.x", &node);
+    return fy_sh_apply(r, FERRY_U32, FY_FORM_NARROW, &node);
 }
 
 static fy_sh_node *between_integers(fy_sh_reader *r, fy_sh_node *node, ferry_type to) {

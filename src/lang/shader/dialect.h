@@ -36,8 +36,7 @@ typedef enum fy_sh_form {
     FY_FORM_DIVIDE_I64,
     FY_FORM_SHIFT_RIGHT_I64,
     FY_FORM_NARROW,
-    FY_FORM_WIDEN_I32,
-    FY_FORM_WIDEN_U32,
+    FY_FORM_JOIN,
 
     FY_FORM_ADD_F32,
     FY_FORM_MULTIPLY_F32,

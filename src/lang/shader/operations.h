@@ -3,10 +3,6 @@
 
 /* ---- 64-bit integers that are held as two u32 ---- */
 
-u64 op_widen(i32 x) {
-    return op_join(x, x >> 31);
-}
-
 u64 op_add(u64 a, u64 b) {
     u32 low = (u32)a + (u32)b;
     return op_join(low, (u32)(a >> 32) + (u32)(b >> 32) + (low < (u32)a));
@@ -70,6 +66,10 @@ i64 op_remainder_i64(i64 a, i64 b) {
 }
 
 /* ---- Conversions ---- */
+
+u64 op_widen(i32 x) {
+    return op_join(x, x >> 31);
+}
 
 f32 op_i64_to_f32(i64 x) {
     f32 size = (f32)op_negate_if(x < 0, x);
