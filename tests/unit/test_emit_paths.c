@@ -1,9 +1,11 @@
 /* Every path and schedule gives the same bytes. The reference is the edge path of wide C, in one
- * group; narrow C, and CUDA run on the host, must match it over random boxes and layouts. */
+ * group; narrow C, and CUDA and shader C run on the host, must match it over random boxes and
+ * layouts. */
+#include "backends/backends.h"
 #include "base/math.h"
 #include "lang/accumulator.h"
 #include "lang/compile.h"
-#include "support/cuda_on_host.h"
+#include "support/gpu_on_host.h"
 #include "support/sample_kernels.h"
 #include "support/test.h"
 
@@ -30,16 +32,16 @@ typedef struct trial {
 
 static build make_build(const fy_ir *ir, fy_dialect dialect, int inner, bool narrow) {
     build made = {dialect, plain_variant(ir, inner, narrow)};
+    if (dialect != FY_DIALECT_C) {
+        build_gpu_on_host(ir, &made.variant, (fy_target){dialect}, &made.kernel);
+        return made;
+    }
     fy_text source = {0}, binary = {0};
-    if (dialect == FY_DIALECT_C && !narrow)
+    if (!narrow)
         fy_text_print(&source, COMPILE_QUICKLY);
     assert_ok(fy_emit(ir, &made.variant, (fy_target){dialect}, &source));
-    if (dialect == FY_DIALECT_CUDA) {
-        build_cuda_on_host(source.data, ir->array_count + 1, &made.kernel);
-    } else {
-        assert_ok(fy_native_compile(source.data, &binary));
-        assert_ok(fy_native_load(&binary, &made.kernel));
-    }
+    assert_ok(fy_native_compile(source.data, &binary));
+    assert_ok(fy_native_load(&binary, &made.kernel));
     fy_text_free(&source);
     fy_text_free(&binary);
     return made;
@@ -172,8 +174,8 @@ static char *run(const trial *t, const build *made, const fy_call *call) {
     fy_arguments arguments;
     fy_lay_out_call(t->ir, &made->variant, (fy_target){made->dialect}, call, &arguments);
     assert_in_range(arguments.groups, 1, call->max_groups);
-    if (made->dialect == FY_DIALECT_CUDA)
-        run_cuda_on_host(&made->kernel, &arguments, bindings);
+    if (made->dialect != FY_DIALECT_C)
+        run_gpu_on_host(&made->kernel, &arguments, bindings);
     else
         for (int64_t group = arguments.groups; group-- > 0;)
             made->kernel.run(arguments.parameters, bindings, group);
@@ -203,6 +205,7 @@ static void check_sample(const sample_kernel *sample, rng *random) {
         make_build(ir, FY_DIALECT_C, 0, false),
         make_build(ir, FY_DIALECT_C, sample->inner, true),
         make_build(ir, FY_DIALECT_CUDA, sample->inner, sample->inner != 1 || ir->rank == 2),
+        make_build(ir, FY_DIALECT_GLSL, sample->inner, sample->inner != 0 || ir->rank != 2),
     };
     int changed = 0;
     for (int round = 0; round < TRIALS; round++) {
@@ -244,10 +247,44 @@ TEST(too_many_parameters_are_refused) {
     fy_text_free(&kernel);
 }
 
+TEST(opencl_refuses_f64_just_where_a_kernel_uses_it) {
+    const fy_target target = {FY_DIALECT_OPENCL, .lacks_f64 = true};
+    fy_ir *single =
+        lower_source("kernel total(in f32 a[n], reduce(+) f32 r) for (i < n) { r += a[i]; }");
+    fy_ir *wide = lower_source("kernel third(inout f32 a[n]) for (i < n) { a[i] = a[i] / 3.0L; }");
+    fy_text source = {0};
+    fy_variant variant = plain_variant(single, 0, true);
+    assert_ok(fy_emit(single, &variant, target, &source));
+    assert_null(strstr(strstr(source.data, "static inline"), "f64"));
+    variant = plain_variant(wide, 0, true);
+    assert_fails(fy_emit(wide, &variant, target, &source), FERRY_ERROR_UNSUPPORTED, "third", "f64");
+    fy_text_free(&source);
+    fy_ir_free(single);
+    fy_ir_free(wide);
+}
+
+TEST(a_narrow_shader_has_no_64_bit_arithmetic) {
+    fy_ir *ir =
+        lower_source("kernel edges(in u8 a[h][w] mirror, out u8 b[h][w], reduce(+) f32 rows[h],\n"
+                     "             reduce(+) u32 bins[256]) for (y < h, x < w) {\n"
+                     "    b[y][x] = a[y][x + 1] - a[y - 1][x];\n"
+                     "    rows[y] += a[y][x];\n"
+                     "    bins[a[y][x]] += 1;\n"
+                     "}");
+    fy_text source = {0};
+    fy_variant variant = plain_variant(ir, 1, true);
+    assert_ok(fy_emit_untranslated(ir, &variant, (fy_target)FY_WGSL_TARGET, &source));
+    assert_null(strstr(source.data, "64"));
+    fy_text_free(&source);
+    fy_ir_free(ir);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_paths_and_dialects_agree),
         cmocka_unit_test(too_many_parameters_are_refused),
+        cmocka_unit_test(opencl_refuses_f64_just_where_a_kernel_uses_it),
+        cmocka_unit_test(a_narrow_shader_has_no_64_bit_arithmetic),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,208 @@
+#include "support/gpu_on_host.h"
+
+#include "base/types.h"
+#include "lang/emit/dialect.h"
+#include "lang/functions.h"
+#include "support/test.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+enum {
+    MOST_THREADS = 256,
+    STACK_BYTES = 32 << 10,
+    INTERRUPTIONS = 4000, /* in a dispatch, of threads that could go on */
+    FINISHED = -1,
+    INTERRUPTED = -2,
+};
+
+/* What the compiled code sees of its block; the prelude declares the same. */
+typedef struct services {
+    unsigned thread;
+    void (*wait)(int line);
+    void (*swapped)(bool is_blocked);
+    double (*from_half)(uint16_t half);
+    uint16_t (*to_half)(double value);
+} services;
+
+static const char prelude[] = COMPILE_QUICKLY
+    "#include <math.h>\n"
+    "typedef _Bool bool;\n"
+    "static struct { unsigned x; void (*wait)(int); void (*swapped)(bool);\n"
+    "    double (*from_half)(unsigned short); unsigned short (*to_half)(double); } *host;\n"
+    "static struct { unsigned x; } blockIdx;\n"
+    "#define " FY_ENTRY_POINT " gpu_main\n"
+    "#define UPDATE(at, value) ({ __auto_type was = *(at); *(at) = (value); was; })\n";
+
+static const char cuda_prelude[] =
+    "#define threadIdx (*host)\n"
+    "#define __device__\n"
+    "#define __global__\n"
+    "#define __forceinline__\n"
+    "#define __launch_bounds__(n)\n"
+    "#define __shared__ static\n"
+    "#define __syncthreads() host->wait(__LINE__)\n"
+    "#define memcpy __builtin_memcpy\n"
+    "#define asm(...) y = _Generic(x, float: host->to_half, default: host->from_half)(x)\n"
+    "#define atomicAdd(at, x) UPDATE(at, was + (x))\n"
+    "#define atomicMax(at, x) UPDATE(at, was > (x) ? was : (x))\n"
+    "#define atomicExch(at, x) UPDATE(at, x)\n"
+    "#define __shfl_xor_sync(mask, value, bit) ({ static __typeof__(value) lanes[256]; \\\n"
+    "    __syncthreads(); lanes[host->x] = (value); __syncthreads(); \\\n"
+    "    lanes[host->x ^ ((bit) & 31)]; })\n";
+
+static const char shader_prelude[] =
+    FY_C_TYPES "#define UNIFORM(number) static\n"
+               "#define SHARED static\n"
+               "#define thread_number() host->x\n"
+               "#define group_number() blockIdx.x\n"
+               "#define group_barrier() host->wait(__LINE__)\n"
+               "#define atomic_get(cell) (cell)\n"
+               "#define atomic_add(cell, x) UPDATE(&cell, was + (x))\n"
+               "#define atomic_and(cell, x) UPDATE(&cell, was & (x))\n"
+               "#define atomic_or(cell, x) UPDATE(&cell, was | (x))\n"
+               "#define atomic_max(cell, x) UPDATE(&cell, was > (x) ? was : (x))\n"
+               "#define atomic_swap(cell, x) \\\n"
+               "    ({ u64 got = UPDATE(&cell, x); host->swapped(got == 1 && x == 1); got; })\n"
+               "#define AS(T, S, x) ((union { S from; T to; }){x}).to\n"
+               "#define to_bits_f32(x) AS(u32, f32, x)\n"
+               "#define to_bits_f64(x) AS(u64, f64, x)\n"
+               "#define from_bits_f32(x) AS(f32, u32, x)\n"
+               "#define from_bits_f64(x) AS(f64, u64, x)\n";
+
+static void adapt_cuda(const char *cuda, int binding_count, fy_text *source, fy_text *call) {
+    static const char linkage[] = "extern \"C\"";
+    const char *entry = strstr(cuda, linkage);
+    require(entry);
+    fy_text_print(source, "%s%.*s%s", cuda_prelude, (int)(entry - cuda), cuda,
+                  entry + strlen(linkage));
+    fy_text_print(call, "gpu_main(*(const parameters *)given");
+    for (int binding = 0; binding < binding_count; binding++)
+        fy_text_print(call, ", bindings[%d]", binding);
+    fy_text_print(call, ");");
+}
+
+/* Each "BINDING(1) u32 name[];" becomes a pointer, which is set before the call. */
+static void adapt_shader(const char *shader, fy_text *source, fy_text *call) {
+    static const char mark[] = "BINDING(";
+    fy_text_print(source, "%s", shader_prelude);
+#define ALIAS(id, name, operands)                                                                  \
+    fy_text_print(source, "#define %s_f32 %sf\n#define %s_f64 %s\n", #name, #name, #name, #name);
+    FY_FUNCTIONS(ALIAS)
+#undef ALIAS
+    fy_text_print(source, "#undef fmin_f32\n#undef fmin_f64\n#undef fmax_f32\n#undef fmax_f64\n");
+    for (const char *line; (line = strstr(shader, mark));) {
+        const char *type = strchr(line, ')') + 1, *end = strstr(type, "[]"), *name = end;
+        while (name[-1] != ' ')
+            name--;
+        int length = (int)(end - name);
+        fy_text_print(source, "%.*sstatic%.*s*%.*s", (int)(line - shader), shader,
+                      (int)(name - type), type, length, name);
+        fy_text_print(call, "%.*s = (void *)bindings[%ld];\n", length, name,
+                      strtol(line + strlen(mark), NULL, 10) - 1);
+        shader = end + strlen("[]");
+    }
+    fy_text_print(source, "%s", shader);
+    fy_text_print(call, "p = *(const parameters *)given;\ngpu_main();");
+}
+
+void build_gpu_on_host(const fy_ir *ir, const fy_variant *variant, fy_target target,
+                       fy_native_kernel *kernel) {
+    fy_text emitted = {0}, source = {0}, call = {0}, binary = {0};
+    assert_ok(fy_emit_untranslated(ir, variant, target, &emitted));
+    fy_text_print(&source, "%s", prelude);
+    if (target.dialect == FY_DIALECT_CUDA)
+        adapt_cuda(emitted.data, ir->array_count + 1, &source, &call);
+    else
+        adapt_shader(emitted.data, &source, &call);
+    fy_text_print(&source,
+                  "#undef " FY_ENTRY_POINT "\n"
+                  "void " FY_ENTRY_POINT "(const void *given, char *const *bindings, i64 group) {\n"
+                  "host = (void *)bindings[%d];\n"
+                  "blockIdx.x = group;\n"
+                  "%s\n}\n",
+                  FY_MAX_BINDINGS, call.data);
+    assert_ok(fy_native_compile(source.data, &binary));
+    assert_ok(fy_native_load(&binary, kernel));
+    fy_text_free(&emitted);
+    fy_text_free(&source);
+    fy_text_free(&call);
+    fy_text_free(&binary);
+}
+
+static struct {
+    services shared;
+    const fy_native_kernel *kernel;
+    const fy_arguments *arguments;
+    char *bindings[FY_MAX_BINDINGS + 1];
+    uint32_t group;
+    int stopped_at[MOST_THREADS]; /* the line where each waits */
+    int interruptions;
+    rng random;
+    ucontext_t scheduler, fibres[MOST_THREADS];
+    _Alignas(64) char stacks[MOST_THREADS][STACK_BYTES];
+} block;
+
+static void wait_at(int line) {
+    block.stopped_at[block.shared.thread] = line;
+    swapcontext(&block.fibres[block.shared.thread], &block.scheduler);
+}
+
+static void swapped(bool is_blocked) {
+    if (is_blocked || (random_chance(&block.random, 30) && block.interruptions++ < INTERRUPTIONS))
+        wait_at(INTERRUPTED);
+}
+
+/* Plays one thread of every block in turn. */
+static void run_fibre(void) {
+    for (;;) {
+        block.kernel->run(block.arguments->parameters, block.bindings, block.group);
+        wait_at(FINISHED);
+    }
+}
+
+/* Odd blocks run their threads backwards. Returns whether any was interrupted again. */
+static bool resume_interrupted(void) {
+    bool any = false;
+    for (uint32_t turn = 0; turn < FY_GROUP_SIZE; turn++) {
+        uint32_t thread = block.shared.thread = block.group % 2 ? FY_GROUP_SIZE - 1 - turn : turn;
+        if (block.stopped_at[thread] == INTERRUPTED)
+            swapcontext(&block.scheduler, &block.fibres[thread]);
+        any |= block.stopped_at[thread] == INTERRUPTED;
+    }
+    return any;
+}
+
+/* Returns where the threads all stopped. */
+static int run_until_barrier(void) {
+    for (int thread = 0; thread < FY_GROUP_SIZE; thread++)
+        block.stopped_at[thread] = INTERRUPTED;
+    while (resume_interrupted())
+        continue;
+    for (int thread = 1; thread < FY_GROUP_SIZE; thread++)
+        if (block.stopped_at[thread] != block.stopped_at[0])
+            fail_with("threads of one block stopped at lines %d and %d", block.stopped_at[0],
+                      block.stopped_at[thread]);
+    return block.stopped_at[0];
+}
+
+void run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
+                     char *const bindings[FY_MAX_BINDINGS]) {
+    block.shared = (services){0, wait_at, swapped, fy_half_to_double, fy_double_to_half};
+    block.interruptions = 0;
+    block.kernel = kernel;
+    block.arguments = arguments;
+    memcpy(block.bindings, bindings, FY_MAX_BINDINGS * sizeof *bindings);
+    block.bindings[FY_MAX_BINDINGS] = (char *)&block.shared;
+    for (uint32_t thread = 0; thread < FY_GROUP_SIZE; thread++) {
+        ucontext_t *fibre = &block.fibres[thread];
+        getcontext(fibre);
+        fibre->uc_stack = (stack_t){.ss_sp = block.stacks[thread], .ss_size = STACK_BYTES};
+        makecontext(fibre, run_fibre, 0);
+        fibre->uc_stack.ss_size = 0; /* else AddressSanitizer clears it at every switch */
+    }
+    for (block.group = 0; block.group < arguments->groups; block.group++)
+        while (run_until_barrier() != FINISHED)
+            continue;
+}
