@@ -32,17 +32,25 @@ static inline f32 divide_rare_f32(f32 a, f32 b) {
     return pack_f32(sign, n.exponent - d.exponent - shift, digits);
 }
 
+/* One less than the exponent field of a / b, in its place. A borrow from it shows that the
+ * dividend's significand is the smaller. */
+static inline u32 quotient_field_f32(f32 a, f32 b) {
+    return (magnitude_f32(a) - magnitude_f32(b) + 0x3f000000u) & 0xff800000u;
+}
+
+/* The operands and the result are normal. */
+static inline f32 divide_normal_f32(f32 a, f32 b) {
+    u32 n = (to_bits_f32(a) & 0x7fffffu) | 0x800000u;
+    u32 d = (to_bits_f32(b) & 0x7fffffu) | 0x800000u;
+    u32 magnitude = quotient_field_f32(a, b) + divide_significands_f32(n < d ? n << 1 : n, d);
+    return from_bits_f32((sign_bit_f32(a) ^ sign_bit_f32(b)) | magnitude);
+}
+
 static inline f32 divide_f32(f32 a, f32 b) {
-    u32 x = magnitude_f32(a);
-    u32 y = magnitude_f32(b);
-    /* A borrow from the exponent shows that the dividend's significand is the smaller. */
-    u32 field = (x - y + 0x3f000000u) & 0xff800000u;
-    if (x - 0x800000u >= 0x7f000000u || y - 0x800000u >= 0x7f000000u || field >= 0x7f000000u)
+    if (magnitude_f32(a) - 0x800000u >= 0x7f000000u ||
+        magnitude_f32(b) - 0x800000u >= 0x7f000000u || quotient_field_f32(a, b) >= 0x7f000000u)
         return divide_rare_f32(a, b);
-    u32 n = (x & 0x7fffffu) | 0x800000u;
-    u32 d = (y & 0x7fffffu) | 0x800000u;
-    u32 quotient = divide_significands_f32(n < d ? n << 1 : n, d);
-    return from_bits_f32((sign_bit_f32(a) ^ sign_bit_f32(b)) | (field + quotient));
+    return divide_normal_f32(a, b);
 }
 
 /* Within 4 ulp, of a positive number whose inverse is normal too. */
@@ -101,11 +109,10 @@ typedef struct {
     u32 low;
 } twofold_u32;
 
-/* Of numbers below 2^31. */
 static inline twofold_u32 whole_product_u32(u32 a, u32 b) {
-    u32 middle = (a >> 16) * (b & 0xffffu) + (a & 0xffffu) * (b >> 16) +
-                 ((a & 0xffffu) * (b & 0xffffu) >> 16);
-    twofold_u32 product = {(a >> 16) * (b >> 16) + (middle >> 16), a * b};
+    u32 first = (a >> 16) * (b & 0xffffu) + ((a & 0xffffu) * (b & 0xffffu) >> 16);
+    u32 second = (a & 0xffffu) * (b >> 16) + (first & 0xffffu);
+    twofold_u32 product = {(a >> 16) * (b >> 16) + (first >> 16) + (second >> 16), a * b};
     return product;
 }
 

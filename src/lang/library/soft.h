@@ -46,15 +46,16 @@ typedef struct {
     u64 low;
 } twofold_u64;
 
-/* Of numbers below 2^63. */
 static inline twofold_u64 whole_product_u64(u64 a, u64 b) {
     u64 a1 = high_word(a);
     u64 b1 = high_word(b);
     u64 a0 = (u32)a;
     u64 b0 = (u32)b;
     u64 low = a0 * b0;
-    u64 middle = a1 * b0 + a0 * b1 + high_word(low);
-    twofold_u64 product = {a1 * b1 + high_word(middle), join_words((u32)middle, (u32)low)};
+    u64 first = a1 * b0 + high_word(low);
+    u64 second = a0 * b1 + (u32)first;
+    twofold_u64 product = {a1 * b1 + high_word(first) + high_word(second),
+                           join_words((u32)second, (u32)low)};
     return product;
 }
 
