@@ -52,7 +52,8 @@ typedef struct ferry_foreign {
 
     /* The head of a Ferry kernel, which names the arguments of a launch and gives each array's
      * access: "scale(inout f32 a[n], f32 gain) for (i < n)". Up to three index variables make the
-     * grid, the last being x. Ferry splits only those whose FERRY_COUNT the kernel takes. */
+     * grid, the last being x. Ferry splits one, between groups, only if the kernel takes its
+     * FERRY_COUNT, and either its FERRY_ORIGIN or an array whose `at` names it. */
     const char *signature;
 
     /* The kernel's own, in order. In SPIR-V and WGSL each array is the next binding of set 0, `in`

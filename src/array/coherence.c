@@ -95,18 +95,42 @@ static bool mark_part_stale(fy_tile *tile, const fy_region *region, fy_pieces *p
     return true;
 }
 
-/* The application's buffer has bytes that the host never held, so no more than the region may be
- * marked. Its tile is flat, and lies at one distance from the host's. */
-static ferry_status mark_adopted_stale(fy_tile *tile, fy_region region) {
+/* An adopted buffer's tile is flat, and lies at one distance from the host's. */
+static bool add_adopted_stale(fy_tile *tile, fy_region region) {
     region.start[FY_AWAY] = region.start[FY_HOME] - tile->region.start[FY_HOME];
     for (int i = 0; i < region.rank; i++)
         region.axes[i].step[FY_AWAY] = region.axes[i].step[FY_HOME];
     fy_region_simplify(&region);
-    if (fy_region_set_add(&tile->stale, &region))
-        return FERRY_OK;
-    return FY_FAIL(
-        FERRY_ERROR_MEMORY,
-        "too many separate parts of one native buffer have changed on the host; announce a view that holds them all");
+    return fy_region_set_add(&tile->stale, &region);
+}
+
+static const fy_storage *next_wrap(fy_cache *cache, const fy_tile *tile, const fy_region *region,
+                                   const fy_storage *wrap) {
+    pthread_mutex_lock(&cache->storages_lock);
+    do
+        wrap = (const fy_storage *)fy_span_tree_next(
+            cache->storages, fy_region_span(region, FY_HOME), wrap ? &wrap->node : NULL);
+    while (wrap && wrap->lender != tile->storage);
+    pthread_mutex_unlock(&cache->storages_lock);
+    return wrap;
+}
+
+/* The application's buffer has bytes that the host never held, so when the parts are too many, no
+ * more than the wraps around the region may be marked. */
+static ferry_status mark_adopted_stale(fy_cache *cache, fy_tile *tile, const fy_region *region) {
+    bool marked = add_adopted_stale(tile, *region);
+    for (const fy_storage *wrap = NULL; !marked && (wrap = next_wrap(cache, tile, region, wrap));) {
+        if (fy_view_elements(&wrap->view) == 0)
+            continue;
+        fy_region whole = fy_region_of(&wrap->view);
+        FY_TRY(fy_tile_flush(cache, tile, &whole));
+        marked = add_adopted_stale(tile, whole) && add_adopted_stale(tile, *region);
+    }
+    return marked
+               ? FERRY_OK
+               : FY_FAIL(
+                     FERRY_ERROR_MEMORY,
+                     "too many separate wraps of one native buffer have changed on the host; use views of one wrap");
 }
 
 ferry_status fy_cache_mark_stale(fy_cache *cache, const fy_tile *except, const fy_region *region) {
@@ -115,7 +139,7 @@ ferry_status fy_cache_mark_stale(fy_cache *cache, const fy_tile *except, const f
     for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, region, tile));) {
         if (tile == except || !fy_regions_may_overlap(&tile->region, region))
             continue;
-        ferry_status marked = tile->buffer->is_adopted ? mark_adopted_stale(tile, *region)
+        ferry_status marked = tile->buffer->is_adopted ? mark_adopted_stale(cache, tile, region)
                               : mark_part_stale(tile, region, &pieces)
                                   ? FERRY_OK
                                   : mark_all_stale(cache, tile);

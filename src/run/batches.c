@@ -179,13 +179,15 @@ static double judge_mapping(const shape *before, const shape *after) {
     return shrinks ? after->cost.effort * after->cost.mapped : USELESS;
 }
 
-/* A foreign kernel's extents become powers of two, which keeps its windows aligned. */
+/* A foreign kernel's threads may work together, so its groups stay whole. Their number becomes a
+ * power of two, which keeps its windows aligned. */
 static int64_t half_of(const fy_schedule *schedule, int variable, int64_t extent) {
     const fy_foreign *foreign = schedule->pass->program->foreign;
-    if (!foreign || extent == 1)
+    if (!foreign)
         return fy_ceil_div(extent, 2);
-    return foreign->splittable >> variable & 1
-               ? (int64_t)1 << (63 - __builtin_clzll((uint64_t)extent - 1))
+    int64_t points = foreign->group_points[variable], groups = fy_ceil_div(extent, points);
+    return groups > 1 && foreign->splittable >> variable & 1
+               ? points << (63 - __builtin_clzll((uint64_t)groups - 1))
                : extent;
 }
 

@@ -197,7 +197,7 @@ ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extent
     return foreign
                ? FY_FAIL(
                      status,
-                     "%s. To be split further, a foreign kernel takes the FERRY_COUNT of an index variable, and its arrays have `at`",
+                     "%s. A foreign kernel is split only between groups, along an index variable whose FERRY_COUNT it takes, and which is in an `at` or gives its FERRY_ORIGIN",
                      ferry_message())
                : status;
 }

@@ -10,8 +10,9 @@ typedef struct track {
     fy_footprint footprint; /* of the batch in hand */
     fy_holding holding;
     fy_buffer *buffer, *scratch;
-    bool spans_storages; /* its new tile holds memory of several, so must not outlast the pass */
-                         /* If streamed: */
+    bool overreaches; /* its new tile holds memory beyond its storage, so goes with the pass */
+
+    /* If streamed: */
     fy_buffer *buffers[FY_MAX_STREAM_BUFFERS];
     int64_t loads;
     bool is_blank;         /* the host holds zeros... */
@@ -66,6 +67,12 @@ static int64_t pin_and_count(runner *run) {
     return needed;
 }
 
+static bool holds_every_byte(const fy_storage *storage, const fy_tile *tile) {
+    return fy_region_of(&storage->view).rank == 1 &&
+           storage->node.span.begin <= tile->node.span.begin &&
+           storage->node.span.end >= tile->node.span.end;
+}
+
 static ferry_status reserve_array(runner *run, int array) {
     fy_placement *placement = &run->schedule->placements[array];
     const fy_operand *operand = &run->schedule->pass->operands[array];
@@ -79,9 +86,8 @@ static ferry_status reserve_array(runner *run, int array) {
     if (placement->residence != FY_RESIDENT || placement->owner != array || placement->tile)
         return FERRY_OK;
     FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
-    for (uint32_t rest = fy_overlapping_outputs(run->schedule->pass, array); rest; rest &= rest - 1)
-        own->spans_storages |=
-            run->schedule->pass->operands[__builtin_ctz(rest)].storage != operand->storage;
+    own->overreaches =
+        run->schedule->joined >> array & 1 && !holds_every_byte(operand->storage, placement->tile);
     bool is_all_overwritten = placement->footprint.overwrites &&
                               fy_cover_bytes(&placement->footprint.written, &operand->view) ==
                                   fy_region_bytes(&placement->region);
@@ -121,7 +127,7 @@ static void release(runner *run) {
         fy_region_set_free(&run->tracks[i].touched);
     }
     for (int i = 0; i < run->count; i++)
-        if (run->tracks[i].spans_storages)
+        if (run->tracks[i].overreaches)
             drop_tile(cache, tile_of(run, i));
     fy_free(run);
 }

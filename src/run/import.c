@@ -20,6 +20,7 @@ typedef struct importer {
     fy_foreign *foreign;
     fy_interface *interface;
     const ferry_foreign_parameter *arrays[FY_MAX_ARRAYS];
+    unsigned located; /* a bit for each index variable that tells one batch from another */
 } importer;
 
 static const char *language_name(ferry_language language) {
@@ -93,6 +94,17 @@ static ferry_status check_part(const fy_ir *ir, const ferry_foreign_parameter *p
     return FERRY_OK;
 }
 
+static bool is_in_name(char letter) {
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
+static bool mentions(const char *text, const char *name) {
+    for (const char *at = text; (at = strstr(at, name)); at++)
+        if ((at == text || !is_in_name(at[-1])) && !is_in_name(at[strlen(name)]))
+            return true;
+    return false;
+}
+
 static ferry_status add_window(importer *work, const ferry_foreign_parameter *parameter, int array,
                                fy_argument *argument) {
     const fy_ir_array *declared = &work->ir->arrays[array];
@@ -109,6 +121,8 @@ static ferry_status add_window(importer *work, const ferry_foreign_parameter *pa
                           " on axis %d: a halo is for an axis of an `in` array that has `at`",
                           declared->name, halo, axis);
     }
+    for (int v = 0; parameter->at && v < work->ir->rank; v++)
+        work->located |= (unsigned)mentions(parameter->at, work->ir->indices[v].name) << v;
     work->arrays[array] = parameter;
     work->foreign->arrays[array].is_mapped = parameter->at != NULL;
     argument->kind = declared->role == FERRY_IN ? FY_INPUT : FY_OUTPUT;
@@ -140,6 +154,8 @@ static ferry_status add_number(importer *work, const ferry_foreign_parameter *pa
         foreign->arrays[supply->id].takes_offset = true;
     if (supply->part == FERRY_STRIDE)
         foreign->arrays[supply->id].takes_strides |= 1U << supply->axis;
+    if (supply->subject == FY_OF_VARIABLE && supply->part == FERRY_ORIGIN)
+        work->located |= 1U << supply->id;
     if (supply->subject == FY_OF_VARIABLE && supply->part == FERRY_COUNT) {
         foreign->splittable |= 1U << supply->id;
         foreign->max_extents[supply->id] =
@@ -205,6 +221,7 @@ static ferry_status describe_call(importer *work) {
     FY_TRY(describe_grid(work));
     for (size_t i = 0; i < given->parameter_count; i++)
         FY_TRY(add_parameter(work, &given->parameters[i]));
+    work->foreign->splittable &= work->located;
     for (int i = 0; i < work->ir->array_count; i++)
         if (!work->arrays[i])
             return REFUSE("'%s' is in the signature, but no parameter takes it",

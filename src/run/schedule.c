@@ -164,8 +164,8 @@ static void place_on_host(fy_schedule *schedule) {
     }
 }
 
-/* With too few bindings, the buffers with the most to be touched keep theirs. */
-static void pack_spare_arrays(fy_schedule *schedule) {
+/* With too few bindings, the buffers with the most in `footprints` keep theirs. */
+static void pack_spare_arrays(fy_schedule *schedule, const fy_footprint *footprints) {
     int count = schedule->ir->array_count;
     int64_t bytes[FY_MAX_ARRAYS] = {0}, bindings = 1;
     schedule->packed = 0;
@@ -173,7 +173,7 @@ static void pack_spare_arrays(fy_schedule *schedule) {
         const fy_placement *placement = &schedule->placements[i];
         bindings += placement->owner == i;
         bytes[placement->owner] +=
-            1 + fy_cover_bytes(&placement->footprint.touched, &schedule->pass->operands[i].view);
+            1 + fy_cover_bytes(&footprints[i].touched, &schedule->pass->operands[i].view);
     }
     if (bindings <= schedule->device->traits.max_bindings || schedule->pass->program->foreign)
         return;
@@ -200,12 +200,22 @@ static ferry_status check_joined(const fy_schedule *schedule) {
     return FERRY_OK;
 }
 
-/* What a strict kernel cannot take as it lies in a tile is refused, not fetched again. */
-static ferry_status refuse_resident_detours(const fy_schedule *schedule) {
-    fy_footprint footprints[FY_MAX_ARRAYS];
-    for (int i = 0; i < schedule->ir->array_count; i++)
-        footprints[i] = schedule->placements[i].footprint;
-    return fy_refuse_detours(schedule, footprints);
+/* Packing the smallest arrays copies least. But if they are needed whole and overflow their one
+ * binding, those are packed which a batch can make smallest. */
+static ferry_status pack_and_split(const placer *work, bool overlaps, fy_footprint *footprints) {
+    fy_schedule *schedule = work->schedule;
+    pack_spare_arrays(schedule, footprints);
+    ferry_status status = fy_choose_batches(work->device, work->room, overlaps, schedule);
+    if (status != FERRY_ERROR_MEMORY || !schedule->packed)
+        return status;
+    fy_box point = schedule->pass->box;
+    for (int v = 0; v < schedule->ir->rank; v++) {
+        point.begin[v] = point.end[v] / 2;
+        point.end[v] = point.begin[v] + 1;
+    }
+    FY_TRY(fy_batch_footprints(schedule, &point, footprints));
+    pack_spare_arrays(schedule, footprints);
+    return fy_choose_batches(work->device, work->room, overlaps, schedule);
 }
 
 static ferry_status try_approach(placer *work, approach how) {
@@ -219,12 +229,15 @@ static ferry_status try_approach(placer *work, approach how) {
         if (work->streams)
             FY_TRY(place_in_tiles(work, how, fy_min(free_room(work) / 4, 256 * FY_MIB)));
     }
+    fy_footprint footprints[FY_MAX_ARRAYS];
+    for (int i = 0; i < work->schedule->ir->array_count; i++)
+        footprints[i] = work->schedule->placements[i].footprint;
     if (work->schedule->pass->program->foreign && work->cache) {
         FY_TRY(check_joined(work->schedule));
-        FY_TRY(refuse_resident_detours(work->schedule));
+        /* What a strict kernel cannot take as it lies in a tile is refused, not fetched again. */
+        FY_TRY(fy_refuse_detours(work->schedule, footprints));
     }
-    pack_spare_arrays(work->schedule);
-    return fy_choose_batches(work->device, work->room, how != LONE_BUFFERS, work->schedule);
+    return pack_and_split(work, how != LONE_BUFFERS, footprints);
 }
 
 /* The index variable that moves along the closest elements of the most arrays. Extents play next to

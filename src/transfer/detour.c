@@ -28,15 +28,15 @@ static bool is_in_order(const fy_detour *detour) {
 }
 
 static bool share_home(const fy_detour *a, const fy_detour *b) {
-    return a != b && !a->is_empty && !b->is_empty && a->home == b->home;
+    return a != b && a->home == b->home;
 }
 
 static bool write_same_bytes(const fy_detour *a, const fy_detour *b) {
-    return share_home(a, b) && a->is_written && b->is_written &&
+    return share_home(a, b) && !a->is_empty && !b->is_empty && a->is_written && b->is_written &&
            fy_views_may_overlap(&a->view, &b->view);
 }
 
-/* The first written argument of each buffer has it to itself. */
+/* The first written argument of each buffer has it to itself. An empty one is bound too. */
 static void keep_writes_apart(fy_detour *detours, int count) {
     for (fy_detour *kept = detours; kept < detours + count; kept++)
         for (fy_detour *other = detours; other < detours + count; other++)
@@ -80,7 +80,7 @@ static int64_t lay_out_scratch(fy_detour *detours, int count, int scratch) {
         members++;
     }
     if (members == 1)
-        return lay_out_in_order(&detours[scratch].moved);
+        return detours[scratch].is_empty ? 1 : lay_out_in_order(&detours[scratch].moved);
     for (fy_detour *each = detours; each < detours + count; each++)
         if (each->scratch == scratch)
             each->moved.start -= begin;

@@ -375,6 +375,89 @@ TEST(a_wrong_declaration_names_the_cause) {
     assert_int_equal(*(int32_t *)read_back(array), 1001);
 }
 
+/* Every batch of such a kernel would do the first one's work. */
+TEST(a_kernel_that_cannot_tell_batches_apart_is_not_split) {
+    need_a_language();
+    begin_context((ferry_options){.limits.max_groups = 2});
+    ferry_foreign foreign = {.code = "if (x < n) { a[first + x] += 1; }",
+                             .signature = "f(inout i32 ai[n], i32 first = 0) for (i < n)",
+                             PARAMETERS({"ai", .at = "[:]"}, {"i", FERRY_COUNT}, {"first"}),
+                             .group_size = {4}};
+    int32_t *data = counting(20);
+    ferry_array *array = wrap(data, FERRY_I32, SHAPE(20));
+    assert_fails(ferry_launch(import("*a n first", foreign), ARGS({"ai", array})),
+                 FERRY_ERROR_MEMORY, "groups", "FERRY_ORIGIN");
+    foreign.parameters =
+        (ferry_foreign_parameter[]){{"ai"}, {"i", FERRY_COUNT}, {"i", FERRY_ORIGIN}};
+    assert_ok(ferry_launch(import("*a n first", foreign), ARGS({"ai", array})));
+    read_back(array);
+    for (int i = 0; i < 20; i++)
+        assert_int_equal(data[i], 3 * i + 2);
+}
+
+TEST(overlapping_outputs_leave_no_copy_of_the_memory_between_their_rows) {
+    need_a_language();
+    ferry_kernel *both =
+        import("*a *b", (ferry_foreign){.code = "a[0] = b[1];",
+                                        .signature = "f(inout i32 a[h][w], inout i32 b[h][w])",
+                                        PARAMETERS({"a"}, {"b"})});
+    ferry_kernel *bump = compile("kernel bump(inout i32 a[n]) for (i < n) { a[i]++; }");
+    int32_t *data = counting(32);
+    ferry_array *left = NULL, *gap = NULL;
+    assert_ok(
+        ferry_wrap(current_context(), data, &(ferry_layout){FERRY_I32, 2, {4, 4}, {32, 4}}, &left));
+    assert_ok(ferry_launch(both, ARGS({"a", keep(left)}, {"b", left})));
+    for (int round = 0; round < 2; round++) {
+        data[4] = 100 * round;
+        assert_ok(
+            ferry_wrap(current_context(), data + 4, &(ferry_layout){FERRY_I32, 1, {4}}, &gap));
+        assert_ok(ferry_launch(bump, ARGS({"a", gap})));
+        assert_ok(ferry_release(gap));
+        assert_int_equal(data[4], 100 * round + 1);
+    }
+    assert_int_equal(*(int32_t *)read_back(left), 4);
+}
+
+TEST(an_empty_window_may_share_a_buffer_with_an_output) {
+    need_a_language();
+    begin_context((ferry_options){.batch = 256});
+    ferry_kernel *pad =
+        import("&src *dst count held",
+               (ferry_foreign){
+                   .code = "if (x < count) { dst[x] = -1; if (x < held) { dst[x] = src[x]; } }",
+                   .signature = "pad(in i32 src[m], out i32 dst[n]) for (i < n)",
+                   PARAMETERS({"src", .at = "[i]"}, {"dst", .at = "[i]"}, {"i", FERRY_COUNT},
+                              {"src", FERRY_COUNT}),
+                   .group_size = {32}});
+    int32_t *data = counting(512);
+    ferry_array *whole = resident(data, SHAPE(512));
+    assert_ok(
+        ferry_launch(pad, ARGS({"src", range(whole, 0, 100)}, {"dst", range(whole, 256, 512)})));
+    read_back(whole);
+    for (int i = 0; i < 256; i++)
+        assert_int_equal(data[256 + i], i < 100 ? 3 * i + 1 : -1);
+}
+
+TEST(batches_hold_whole_groups) {
+    need_a_language();
+    begin_context((ferry_options){.batch = 1100});
+    ferry_kernel *sum = import(
+        "&src *sums count",
+        (ferry_foreign){
+            .code =
+                "VAR sum = 0; for (VAR k = 24 * x; k < min(24 * x + 24, count); k++) { sum += src[k]; } sums[x] = sum;",
+            .signature = "sum(in i32 src[n], out i32 sums[n / 24]) for (i < n)",
+            PARAMETERS({"src", .at = "[i]"}, {"sums", .at = "[i / 24]"}, {"i", FERRY_COUNT}),
+            .group_points = {24}});
+    ferry_array *sums = zeros(FERRY_I32, SHAPE(40));
+    assert_ok(ferry_launch(
+        sum, ARGS({"src", wrap(counting(960), FERRY_I32, SHAPE(960))}, {"sums", sums})));
+    assert_true(current_stats().batches > 1);
+    const int32_t *got = read_back(sums);
+    for (int i = 0; i < 40; i++)
+        assert_int_equal(got[i], 3 * (24 * 24 * i + 276) + 24);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_device_refuses_another_language),
@@ -391,6 +474,10 @@ int main(int argc, char **argv) {
         cmocka_unit_test(congruent_outputs_alias_in_one_scratch),
         cmocka_unit_test(a_kernel_that_cannot_be_split_says_how_it_could),
         cmocka_unit_test(a_wrong_declaration_names_the_cause),
+        cmocka_unit_test(a_kernel_that_cannot_tell_batches_apart_is_not_split),
+        cmocka_unit_test(overlapping_outputs_leave_no_copy_of_the_memory_between_their_rows),
+        cmocka_unit_test(an_empty_window_may_share_a_buffer_with_an_output),
+        cmocka_unit_test(batches_hold_whole_groups),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

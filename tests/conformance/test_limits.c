@@ -179,6 +179,65 @@ TEST(a_loop_that_is_cut_short_is_no_result) {
     }
 }
 
+/* Eight axes that cannot be merged, one view as input and output, a broadcast, an empty array and a
+ * reduction. */
+TEST(limits_combine_over_awkward_arguments) {
+    enum { ALL = 6561 };
+    static const ferry_options options[] = {
+        {.limits = {.max_bindings = 3, .offset_align = 512, .copy_align = 16, .max_groups = 1}},
+        {.limits = {.max_bindings = 4, .max_binding = 2048, .copy_align = 8}},
+        {.limits = {.max_bindings = 3, .max_buffer = 1024}, .memory = 3000}};
+    for (int round = 0; round < 3; round++) {
+        begin_context(options[round]);
+        uint8_t *data = host_memory(ALL), expected[ALL], steps[] = {5, 9};
+        random_bytes(&(rng){9}, data, ALL);
+        memcpy(expected, data, ALL);
+        ferry_array *whole = wrap(data, FERRY_U8, SHAPE(3, 3, 3, 3, 3, 3, 3, 3)), *wide = NULL;
+        if (round < 2)
+            assert_ok(ferry_upload(whole));
+        ferry_array *corners = slice(whole, "[::2, ::2, ::2, ::2, ::2, ::2, ::2, ::2]"),
+                    *totals = zeros(FERRY_U32, SHAPE(2));
+        assert_ok(ferry_broadcast(wrap(steps, FERRY_U8, SHAPE(2)), SHAPE(2, 2), &wide));
+        ferry_kernel *kernel = compile(
+            "kernel k(in u8 src[n][n][n][n][n][n][n][n], out u8 dst[n][n][n][n][n][n][n][n], in u8 steps[n][n],"
+            "in u8 none[m] zero, reduce(+) u32 totals[n]) for (a < n, b < n, c < n, d < n, e < n, f < n, g < n, h < n) {"
+            "u8 old = src[a][b][c][d][e][f][g][h]; totals[h] += old;"
+            "dst[a][b][c][d][e][f][g][h] = old + steps[a][h] + none[a]; }");
+        assert_ok(
+            ferry_launch(kernel, ARGS({"src", corners}, {"dst", corners}, {"steps", keep(wide)},
+                                      {"none", zeros(FERRY_U8, SHAPE(0))}, {"totals", totals})));
+        uint32_t sums[2] = {0};
+        for (int corner = 0; corner < 256; corner++) {
+            int at = 0;
+            for (int bit = 7; bit >= 0; bit--)
+                at = 3 * at + 2 * (corner >> bit & 1);
+            sums[corner & 1] += expected[at];
+            expected[at] += steps[corner & 1];
+        }
+        assert_memory_equal(read_back(totals), sums, sizeof sums);
+        assert_memory_equal(read_back(whole), expected, ALL);
+        assert_true(!options[round].memory ||
+                    current_stats().peak_device_bytes <= options[round].memory);
+    }
+}
+
+TEST(arrays_that_are_needed_whole_may_outnumber_the_bindings) {
+    enum { N = 1500 };
+    begin_context((ferry_options){.limits = {.max_bindings = 4, .max_binding = 2048}});
+    ferry_kernel *chain = compile(
+        "kernel chain(in u8 a[m], in u8 b[m], in u8 at[n], out u8 got[n]) for (i < n) { got[i] = b[a[at[i] * 5 + 224] * 5 + 224] + a[i % 225] + b[i % 225]; }");
+    uint8_t *data = host_memory(sizeof(uint8_t[8 * N])), *b = data + N, *at = b + N;
+    random_bytes(&(rng){4}, data, sizeof(uint8_t[8 * N]));
+    ferry_array *result = zeros(FERRY_U8, SHAPE(6L * N));
+    assert_ok(ferry_launch(
+        chain, ARGS({"a", wrap(data, FERRY_U8, SHAPE(N))}, {"b", wrap(b, FERRY_U8, SHAPE(N))},
+                    {"at", wrap(at, FERRY_U8, SHAPE(6L * N))}, {"got", result})));
+    const uint8_t *got = read_back(result);
+    for (int i = 0; i < 6 * N; i++)
+        assert_int_equal(
+            got[i], (uint8_t)(b[data[at[i] * 5 + 224] * 5 + 224] + data[i % 225] + b[i % 225]));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_start_and_length_over_two_words),
@@ -186,6 +245,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_array_may_exceed_a_buffer_a_binding_and_the_grid),
         cmocka_unit_test(one_group_may_run_more_invocations_than_a_loop_has_rounds),
         cmocka_unit_test(a_loop_that_is_cut_short_is_no_result),
+        cmocka_unit_test(limits_combine_over_awkward_arguments),
+        cmocka_unit_test(arrays_that_are_needed_whole_may_outnumber_the_bindings),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

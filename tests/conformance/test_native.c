@@ -176,6 +176,48 @@ TEST(a_wrong_wrap_names_the_cause) {
     assert_ok(ferry_close(both.guest));
 }
 
+TEST(a_wrap_larger_than_the_budget_may_be_needed_whole) {
+    pair both = open_pair((ferry_options){.memory = 200});
+    ferry_kernel *kernel = NULL;
+    assert_ok(ferry_compile(
+        both.guest,
+        "kernel k(inout u16 a[h][w]) { for (int y = 0; y < h; y++) for (int x = 0; x < w; x++) a[y][x]++; }",
+        NULL, &kernel));
+    ferry_array *all = borrow(&both, (block){0, 0, H, W, 1});
+    assert_ok(ferry_launch(kernel, ARGS({"a", all})));
+    assert_ok(ferry_release(all));
+    ferry_release_kernel(kernel);
+    assert_ok(ferry_close(both.guest));
+    read_back(both.owned);
+    for (int i = 0; i < H * W; i++)
+        assert_int_equal(both.data[i / W][i % W], (uint16_t)(both.expected[i / W][i % W] + 1));
+}
+
+TEST(the_host_may_change_many_separate_parts_of_a_wrap) {
+    pair both = open_pair((ferry_options){0});
+    enum { N = 20000 };
+    ferry_array *owned = zeros(FERRY_U8, SHAPE(N)), *all = NULL;
+    uint8_t *expected = host_memory(N);
+    rng random = {3};
+    random_bytes(&random, expected, N);
+    memcpy(ferry_data(owned), expected, N);
+    assert_ok(ferry_get_native(owned, FERRY_INOUT, &both.buffer, NULL));
+    assert_ok(ferry_wrap_native(both.guest, &both.buffer, &(ferry_layout){FERRY_U8, 1, {N - 50}},
+                                NULL, &all));
+    for (int64_t at = 0; at < N - 60; at += random_between(&random, 10, 40)) {
+        int64_t length = random_between(&random, 1, 9);
+        ferry_array *part = NULL;
+        assert_ok(ferry_crop(all, &(ferry_range){at, at + length, 1}, &part));
+        assert_ok(ferry_overwrite(part));
+        random_bytes(&random, expected + at, (size_t)length);
+        memcpy(ferry_data(part), expected + at, (size_t)length);
+        assert_ok(ferry_release(part));
+    }
+    assert_ok(ferry_release(all));
+    assert_ok(ferry_close(both.guest));
+    assert_memory_equal(read_back(owned), expected, N);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(overlapping_wraps_of_one_buffer_stay_coherent),
@@ -183,6 +225,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_failed_launch_leaves_the_buffer_alone),
         cmocka_unit_test(a_shared_buffer_is_never_evicted),
         cmocka_unit_test(a_wrong_wrap_names_the_cause),
+        cmocka_unit_test(a_wrap_larger_than_the_budget_may_be_needed_whole),
+        cmocka_unit_test(the_host_may_change_many_separate_parts_of_a_wrap),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

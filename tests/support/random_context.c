@@ -15,6 +15,8 @@ ferry_options begin_random_context(rng *random) {
     options.limits.copy_align = maybe(random, 30, 4 << random_between(random, 0, 2));
     options.limits.max_binding = maybe(random, 30, random_between(random, 2048, 20000));
     options.limits.max_groups = maybe(random, 30, random_between(random, 1, 4));
+    options.limits.max_bindings = maybe(random, 40, random_between(random, 3, 4));
+    options.limits.max_buffer = maybe(random, 25, random_between(random, 2048, 20000));
     fy_staging staging = {.chunk = 256 << random_between(random, 0, 6)};
     staging.slots = (int)random_between(random, 1, 4);
     staging.part = (int64_t)maybe(random, 50, random_between(random, 100, 2000));
