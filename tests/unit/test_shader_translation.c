@@ -169,7 +169,8 @@ TEST(depth_is_flattened_or_refused) {
 TEST(the_output_grows_as_the_input_does) {
     size_t sizes[2];
     for (int i = 0; i < 2; i++) {
-        assert_ok(translate_nest(wgsl, "i64 x = 1", " * p.a % p.b", "; x++", "; x += x", 5000 << i));
+        assert_ok(
+            translate_nest(wgsl, "i64 x = 1", " * p.a % p.b", "; x++", "; x += x", 5000 << i));
         sizes[i] = printed.length;
     }
     assert_in_range(sizes[1], sizes[0], sizes[0] * 9 / 4);

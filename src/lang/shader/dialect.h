@@ -76,7 +76,7 @@ typedef struct fy_sh_dialect {
     const char *word, *pair, *wide; /* the types of 32 bits, of twice that, and of 64 */
     const char *array;
     const char *member, *record_end, *local, *table, *shared, *binding, *const_binding, *uniform;
-    const char *function, *parameter, *changing_parameter, *result, *entry;
+    const char *function, *parameter, *changing_parameter, *result, *function_start, *entry;
     const char *parameter_copy; /* if parameters cannot be assigned to */
     const char *discard;        /* goes before a value that is not used */
     /* If atomics have a type of their own: it, a store to one, and the function that swaps. */

@@ -98,8 +98,10 @@ const fy_sh_dialect fy_sh_glsl = {
     .function = "$T $N(",
     .parameter = "const $T $N",
     .changing_parameter = "$T $N",
+    .function_start = " {\n",
     .result = "",
     .entry = "void main() {\n"
-             "    uint thread = gl_LocalInvocationID.x, group = gl_WorkGroupID.x;\n",
+             "    uint thread = gl_LocalInvocationID.x, group = gl_WorkGroupID.x;\n"
+             "    zero = parameters[0].x;\n",
     .discard = "",
 };

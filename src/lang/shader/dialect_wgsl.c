@@ -6,7 +6,7 @@
 
 static void print_prelude(fy_target target, fy_text *text) {
     (void)target;
-    fy_text_print(text, "const group_size = %d;\nvar<private> zero: u32;\n", FY_GROUP_SIZE);
+    fy_text_print(text, "const group_size = %d;\n", FY_GROUP_SIZE);
 }
 
 const fy_sh_dialect fy_sh_wgsl = {
@@ -60,6 +60,8 @@ const fy_sh_dialect fy_sh_wgsl = {
     .parameter = "$N: $T",
     .changing_parameter = "given_$N: $T",
     .parameter_copy = "    var $N = given_$N;\n",
+    /* A global would make whatever came through a float count as not uniform. */
+    .function_start = " {\n    let zero = parameters[0].x;\n",
     .result = " -> $T",
     .entry = "@compute @workgroup_size(group_size)\n"
              "fn " FY_ENTRY_POINT "(@builtin(local_invocation_index) thread: u32,\n"

@@ -214,7 +214,7 @@ static void print_head(printer *p, const fy_sh_function *function) {
 static void print_function(printer *p, const fy_sh_function *function) {
     put(p, "\n");
     print_head(p, function);
-    put(p, " {\n");
+    put(p, p->dialect->function_start);
     for (const fy_sh_variable *each = function->parameters.first; each; each = each->next)
         if (each->is_assigned && p->dialect->parameter_copy)
             describe(p, p->dialect->parameter_copy, each);
@@ -261,6 +261,6 @@ void fy_sh_print(const fy_sh_program *program, fy_text *text) {
         print_global(&p, each);
     for (const fy_sh_function *each = program->functions; each; each = each->next)
         print_function(&p, each);
-    fy_text_print(text, "\n%s    zero = parameters[0].x;\n    %s(%s);\n}\n", p.dialect->entry,
-                  program->main->name, program->main->takes_position ? "thread, group" : "");
+    fy_text_print(text, "\n%s    %s(%s);\n}\n", p.dialect->entry, program->main->name,
+                  program->main->takes_position ? "thread, group" : "");
 }
