@@ -202,12 +202,12 @@ static void lend_an_array(bool owns_device) {
                            ARGS({"a", array})));
     ferry_native_buffer lent;
     ferry_layout layout;
-    assert_ok(ferry_get_native(slice(array, "10:"), FERRY_IN, &lent, &layout));
+    assert_ok(ferry_get_native(slice(array, "[10:]"), FERRY_IN, &lent, &layout));
     assert_int_equal(layout.strides[0], 4);
     const uint32_t *words = look_at(lent.handle, lent.offset, BYTES - 40);
     for (uint32_t i = 10; i < WORDS; i++)
         assert_int_equal(words[i - 10], 7 * i);
-    assert_ok(ferry_get_native(slice(array, "20:30"), FERRY_OUT, &lent, NULL));
+    assert_ok(ferry_get_native(slice(array, "[20:30]"), FERRY_OUT, &lent, NULL));
     fill(lent.handle, lent.offset, 40, FILLER);
     assert_int_equal(current_stats().bytes_up + current_stats().bytes_down, 0);
     words = read_back(array);
