@@ -71,6 +71,12 @@ bool begin_validation(const char *device) {
     if (version < VK_MAKE_API_VERSION(0, 1, 3, 280))
         setenv("VK_LAYER_ENABLES",
                "VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT", true);
+    /* Nor does it follow timeline semaphores, so it takes any two real queues to be racing. */
+    if (version < VK_MAKE_API_VERSION(0, 1, 4, 0))
+        setenv(
+            "VK_LAYER_MESSAGE_ID_FILTER",
+            "SYNC-HAZARD-READ-RACING-WRITE:SYNC-HAZARD-WRITE-RACING-WRITE:SYNC-HAZARD-WRITE-RACING-READ",
+            true);
     return true;
 }
 
