@@ -10,6 +10,10 @@ shift 2
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
 export FERRY_DEVICE="$device" FERRY_REQUIRE="$device"
+if [ -e "$build/libferry_shaderc.so" ]; then
+    FERRY_SHADERC=${FERRY_SHADERC:-$(realpath "$build/libferry_shaderc.so")}
+    export FERRY_SHADERC
+fi
 
 run() {
     name=$1 started=$(date +%s)
