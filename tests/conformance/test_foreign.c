@@ -1,6 +1,7 @@
 /* Kernels in a device's own language, on any view. */
 #include "support/fixture.h"
 #include "support/foreign_kernel.h"
+#include "support/random_context.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -458,6 +459,53 @@ TEST(batches_hold_whole_groups) {
         assert_int_equal(got[i], 3 * (24 * 24 * i + 276) + 24);
 }
 
+static ferry_array *random_corner(rng *random, fy_view parent, const int64_t *shape,
+                                  fy_view *view) {
+    do
+        *view = random_subview(random, parent);
+    while (view->shape[0] < shape[0] || view->shape[1] < shape[1]);
+    *view = fy_view_box(view, (int64_t[]){0, 0}, shape);
+    return keep(wrap_view(view, FERRY_I32));
+}
+
+/* The two views are of one image, and often overlap. */
+TEST(results_do_not_depend_on_layout_or_limits) {
+    need_a_language();
+    enum { SIDE = 40 };
+    for (int round = 0; round < 30; round++) {
+        rng random = {(uint64_t)round};
+        ferry_options options = begin_random_context(&random);
+        ferry_kernel *mix = import(
+            "&src *dst first down across rows columns",
+            (ferry_foreign){
+                .code =
+                    "if (y < rows && x < columns) { dst[first + y * down + x * across] += 3 * src[y * columns + x]; }",
+                .signature = "mix(in i32 src[h][w], inout i32 dst[h][w]) for (y < h, x < w)",
+                PARAMETERS({"src", .at = "[y][x]"}, {"dst", .at = "[y][x]"}, {"dst", FERRY_OFFSET},
+                           {"dst", FERRY_STRIDE, 0}, {"dst", FERRY_STRIDE, 1}, {"y", FERRY_COUNT},
+                           {"x", FERRY_COUNT}),
+                .group_size = {3, 2}});
+        int32_t *data = counting((int64_t)SIDE * SIDE), expected[SIDE * SIDE], before[SIDE * SIDE];
+        memcpy(expected, data, sizeof expected);
+        fy_view parent = {(intptr_t)data, 4, 2, {SIDE, SIDE}, {4L * SIDE, 4}}, from, to;
+        ferry_array *whole = keep(wrap_view(&parent, FERRY_I32));
+        if (round % 3 && ferry_upload(whole) != FERRY_OK)
+            require(strstr(ferry_message(), "cannot be resident"));
+        for (int step = 0; step < 4; step++) {
+            int64_t shape[] = {random_between(&random, 1, 20), random_between(&random, 1, 20)};
+            ferry_array *src = random_corner(&random, parent, shape, &from),
+                        *dst = random_corner(&random, parent, shape, &to);
+            assert_ok(ferry_launch(mix, ARGS({"src", src}, {"dst", dst})));
+            memcpy(before, expected, sizeof before);
+            for (int64_t i = 0; i < shape[0] * shape[1]; i++)
+                expected[(int32_t *)element_address(&to, i) - data] +=
+                    3 * before[(int32_t *)element_address(&from, i) - data];
+        }
+        assert_memory_equal(read_back(whole), expected, sizeof expected);
+        require(options.memory == 0 || current_stats().peak_device_bytes <= options.memory);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_device_refuses_another_language),
@@ -478,6 +526,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(overlapping_outputs_leave_no_copy_of_the_memory_between_their_rows),
         cmocka_unit_test(an_empty_window_may_share_a_buffer_with_an_output),
         cmocka_unit_test(batches_hold_whole_groups),
+        cmocka_unit_test(results_do_not_depend_on_layout_or_limits),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }
