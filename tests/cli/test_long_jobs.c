@@ -132,6 +132,13 @@ static int last_byte(const char *path) {
 }
 
 /* Drivers and compilers take memory too, so each job is set against itself on a small file. */
+/* What a software driver calls device memory is the process's own. */
+static bool is_on_software_driver(void) {
+    const char *device = getenv("FERRY_DEVICE");
+    return device && strcmp(device, "cpu") != 0 &&
+           strstr(SUCCEEDS("devices", "--json").out, "\"gpu\": false, \"default\": true");
+}
+
 TEST(resident_memory_does_not_grow_with_the_file) {
 #ifdef FERRY_SANITIZED
     print_message("skipped: a sanitizer's own memory would be counted\n");
@@ -154,6 +161,7 @@ TEST(resident_memory_does_not_grow_with_the_file) {
     const int64_t size = 512 * FY_MIB, bound = 160 * FY_MIB;
     /* Four batches in flight that map 64 MiB each, and the staging ring. */
     const int64_t transposed_bound = (4 * 64 + 64) * FY_MIB;
+    const int64_t budget = is_on_software_driver() ? 64 * FY_MIB : 0;
     write_text(
         "k.fy",
         "kernel twice(in T a[n], out T b[n]) for (i < n) { b[i] = 2 * a[i]; }\n"
@@ -169,7 +177,7 @@ TEST(resident_memory_does_not_grow_with_the_file) {
         mark_end(input, 7);
         int64_t large = succeeds(__FILE__, __LINE__, jobs[i].words).peak_resident_bytes;
         assert_int_equal(last_byte("out.npy"), jobs[i].last_byte);
-        assert_in_range(large, 1, small + (jobs[i].is_image ? transposed_bound : bound));
+        assert_in_range(large, 1, small + budget + (jobs[i].is_image ? transposed_bound : bound));
     }
 }
 
