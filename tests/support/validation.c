@@ -14,6 +14,27 @@ bool is_validating(void) {
     return setting && strcmp(setting, "1") == 0;
 }
 
+/* An older layer never frees its history of submissions. It reports any Vulkan object that Ferry
+ * leaks, so this hides none. Lavapipe 22 loses 48 bytes with each pipeline, and has no symbols by
+ * which to name that; a leaked WebGPU object still shows, by the library's own memory. */
+static const char suppressions[] = "leak:libVkLayer_khronos_validation.so\n"
+                                   "leak:libvulkan_lvp.so\n";
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return suppressions;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void hand_suppressions_to_children(void) {
+    int file = memfd_create("suppressions", 0);
+    require(file >= 0 && write(file, suppressions, strlen(suppressions)) > 0);
+    char options[64];
+    snprintf(options, sizeof options, "suppressions=/dev/fd/%d:print_suppressions=0", file);
+    setenv("LSAN_OPTIONS", options, false);
+}
+
 #ifdef FY_HAS_VULKAN
 #include "backends/vulkan/driver.h"
 
@@ -34,26 +55,8 @@ static uint32_t layer_version(void) {
     return 0;
 }
 
-/* An older layer never frees its history of submissions. It reports any Vulkan object that Ferry
- * leaks, so this hides none. */
-static const char suppressions[] = "leak:libVkLayer_khronos_validation.so\n";
-
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void) {
-    return suppressions;
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-static void hand_suppressions_to_children(void) {
-    int file = memfd_create("suppressions", 0);
-    require(file >= 0 && write(file, suppressions, strlen(suppressions)) > 0);
-    char options[64];
-    snprintf(options, sizeof options, "suppressions=/dev/fd/%d:print_suppressions=0", file);
-    setenv("LSAN_OPTIONS", options, false);
-}
-
 bool begin_validation(const char *device) {
+    hand_suppressions_to_children();
     const char *required = getenv("FERRY_REQUIRE");
     if (strncmp(device, "vulkan", strlen("vulkan")) != 0)
         return true;
@@ -65,7 +68,6 @@ bool begin_validation(const char *device) {
                version ? "turned off" : "missing");
         return !required || !strstr(required, "validation");
     }
-    hand_suppressions_to_children();
     /* Unless asked, an older layer looks for hazards only within a command buffer, and each of
      * Ferry's holds one command. */
     if (version < VK_MAKE_API_VERSION(0, 1, 3, 280))
@@ -89,6 +91,7 @@ void assert_layer_was_silent(void) {
 #else
 
 bool begin_validation(const char *device) {
+    hand_suppressions_to_children();
     (void)device;
     return true;
 }
