@@ -117,7 +117,7 @@ TEST(an_aligned_crop_and_an_offset_argument_take_no_scratch) {
     assert_true(current_stats().peak_device_bytes > peak);
     read_back(whole);
     for (int64_t i = 0; i < 4 * step; i++)
-        assert_int_equal(data[i], 3 * i + 1 + 2000 * (int64_t)(i / step == 1) +
+        assert_int_equal(data[i], 3 * i + 1 + 2000 * (int64_t)(i >= step && i < 2 * step) +
                                       7 * (int64_t)(i > step && i < 3 * step - 1));
 }
 
