@@ -52,13 +52,16 @@ void fy_module_free(fy_module *module);
 ferry_status fy_module_find(const fy_module *module, const char *name,
                             const fy_signature **signature);
 
-/* Checks and lowers one instance. The result does not refer to the module, and still has to pass
- * through fy_study(). */
+/* Checks and lowers one instance. But for a pipeline's callees, the result does not refer to the
+ * module, and still has to pass through fy_study(). */
 ferry_status fy_lower(const fy_module *module, const fy_signature *signature,
                       const fy_specials *specials, fy_ir **ir);
 void fy_ir_free(fy_ir *ir);
 
 /* The value of an array's shape or an index's bound. False if 64 bits overflow on the way. */
 bool fy_evaluate_extent(const fy_expr *expr, const fy_number *scalars, int64_t *extent);
+
+/* The value of an expression of constants and scalars, as ferry_arg takes it. False likewise. */
+bool fy_evaluate_scalar(const fy_expr *expr, const fy_number *scalars, ferry_scalar *value);
 
 #endif

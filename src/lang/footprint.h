@@ -22,12 +22,15 @@ typedef struct fy_array_facts {
     int follows[FERRY_MAX_RANK];
     /* In every access, the index on axis `a` is exactly index variable follows[a]. */
     bool pointwise;
+    /* The same, for each axis by itself: a bit for each. */
+    unsigned exact;
     /* Bit `w`: an invocation may load from this array after it stores to arrays[w]. */
     uint32_t loaded_after;
 } fy_array_facts;
 
 typedef struct fy_facts {
     fy_array_facts arrays[FY_MAX_ARRAYS];
+    uint64_t steering_scalars; /* a bit for each on which footprints, proofs or interiors depend */
     const struct fy_sketch *sketch; /* the analysis's own */
 } fy_facts;
 
@@ -46,6 +49,12 @@ typedef struct fy_cover {
     bool any; /* false if there are none; `axes` then means nothing */
     fy_spans axes[FERRY_MAX_RANK];
 } fy_cover;
+
+/* Grows `cover` to hold `added`, closing the smallest gaps of an axis that has too many spans. */
+void fy_cover_add(int rank, fy_cover *cover, const fy_cover *added);
+
+/* Closes the smallest gaps until there are at most FY_MAX_BOXES. */
+void fy_cover_limit_boxes(int rank, fy_cover *cover);
 
 typedef struct fy_footprint {
     fy_cover touched; /* may be loaded, stored or accumulated into */

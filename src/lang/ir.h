@@ -149,6 +149,16 @@ typedef struct fy_ir_index {
     fy_expr *bound; /* i64, of constants and scalars alone */
 } fy_ir_index;
 
+/* One call in a pipeline. */
+typedef struct fy_ir_call {
+    const struct fy_signature *callee; /* a kernel or a pipeline, owned by the module */
+    fy_position position;
+    /* For each of its arrays, one of the pipeline's, or temporary number `k` as array_count + k. */
+    int arrays[FY_MAX_ARRAYS];
+    /* For each of its scalars and extents: of constants and scalars alone; NULL if not given. */
+    fy_expr *scalars[FY_MAX_SCALARS];
+} fy_ir_call;
+
 /* Immutable once built, so threads may share it. Arrays and scalars are numbered as in the
  * kernel's fy_signature. Every path assigns a variable before reading it. */
 typedef struct fy_ir {
@@ -163,6 +173,11 @@ typedef struct fy_ir {
     fy_ir_local *locals;
     fy_access **accesses;
     fy_stmt *body;
+    /* A pipeline has these, and no index variables or body. */
+    bool is_pipeline;
+    int temporary_count, call_count;
+    fy_ir_array *temporaries;
+    fy_ir_call *calls;
     const struct fy_facts *facts; /* set by fy_study() */
 } fy_ir;
 

@@ -103,8 +103,8 @@ typedef struct fy_sketch {
 ferry_status fy_draw_sketch(fy_ir *ir, fy_sketch *sketch);
 
 /* Drops what no access or check depends on, and numbers the cells. Returns a bit for each array
- * that steers. */
-uint32_t fy_slice_sketch(fy_sketch *sketch);
+ * that steers, and sets one for each scalar that is left. */
+uint32_t fy_slice_sketch(fy_sketch *sketch, uint64_t *scalars);
 
 /* Sets every `index_like`. */
 ferry_status fy_mark_index_like(fy_ir *ir);

@@ -9,6 +9,7 @@ typedef struct search {
     fy_mark mark;
     bool progressed;
     uint32_t steering;
+    uint64_t scalars;
     int cell_count;
 } search;
 
@@ -23,6 +24,8 @@ static void find(search *s, fy_term *term) {
         return;
     term->marks |= s->mark;
     s->progressed = true;
+    if (term->op == FY_SCALAR)
+        s->scalars |= (uint64_t)1 << term->id;
     if (s->mark == FY_NEEDED)
         term->cell = s->cell_count++;
     else if (term->op == FY_ELEMENT)
@@ -162,10 +165,11 @@ static void prune(const search *s, fy_steps *steps) {
     }
 }
 
-uint32_t fy_slice_sketch(fy_sketch *sketch) {
+uint32_t fy_slice_sketch(fy_sketch *sketch, uint64_t *scalars) {
     uint32_t steering = search_sketch(sketch, FY_REACHES_INDEX).steering;
     search needs = search_sketch(sketch, FY_NEEDED);
     prune(&needs, &sketch->steps);
     sketch->cell_count = needs.cell_count;
+    *scalars = needs.scalars;
     return steering;
 }

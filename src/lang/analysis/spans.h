@@ -17,10 +17,4 @@ static inline bool fy_border_redirects(fy_border border) {
 void fy_cover_indices(int rank, const fy_range *indices, const int64_t *shape, fy_border border,
                       fy_cover *cover);
 
-/* Grows `cover` to hold `added`, closing the smallest gaps of an axis that has too many spans. */
-void fy_cover_add(int rank, fy_cover *cover, const fy_cover *added);
-
-/* Closes the smallest gaps until there are at most FY_MAX_BOXES. */
-void fy_cover_limit_boxes(int rank, fy_cover *cover);
-
 #endif

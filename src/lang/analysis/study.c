@@ -9,7 +9,7 @@ enum {
 /* How closely each axis of an array follows each index variable. */
 typedef struct poll {
     bool accessed;
-    bool indirect; /* some index is more than an index variable */
+    unsigned indirect; /* a bit for each axis on which some index is more than an index variable */
     int64_t votes[FERRY_MAX_RANK][FERRY_MAX_RANK];
 } poll;
 
@@ -48,7 +48,7 @@ static void poll_accesses(const fy_steps *steps, int array, poll *result) {
             const fy_term *index = step->value->operands[axis];
             int voters = 0;
             vote(index, FULL_VOTE, result->votes[axis], &voters);
-            result->indirect = result->indirect || index->op != FY_INDEX;
+            result->indirect |= (unsigned)(index->op != FY_INDEX) << axis;
         }
     }
 }
@@ -57,18 +57,20 @@ static void find_leaders(const fy_ir *ir, const fy_sketch *sketch, int array,
                          fy_array_facts *facts) {
     poll result = {0};
     poll_accesses(&sketch->steps, array, &result);
-    facts->pointwise = ir->arrays[array].rank == 0 || (result.accessed && !result.indirect);
+    unsigned axes = (1U << ir->arrays[array].rank) - 1;
+    facts->exact = result.accessed ? axes & ~result.indirect : 0;
     for (int axis = 0; axis < FERRY_MAX_RANK; axis++) {
         const int64_t *votes = result.votes[axis];
         int leader = -1;
         for (int v = 0; v < ir->rank; v++) {
             if (votes[v] == 0)
                 continue;
-            facts->pointwise = facts->pointwise && leader < 0;
+            facts->exact &= ~((unsigned)(leader >= 0) << axis);
             leader = leader < 0 || votes[v] >= votes[leader] ? v : leader;
         }
         facts->follows[axis] = leader;
     }
+    facts->pointwise = facts->exact == axes;
 }
 
 static uint32_t array_stored_by(const fy_stmt *stmt) {
@@ -105,7 +107,7 @@ ferry_status fy_study(fy_ir *ir) {
         return FY_OUT_OF_MEMORY();
     FY_TRY(fy_mark_index_like(ir));
     FY_TRY(fy_draw_sketch(ir, sketch));
-    uint32_t steering = fy_slice_sketch(sketch);
+    uint32_t steering = fy_slice_sketch(sketch, &facts->steering_scalars);
     for (int array = 0; array < ir->array_count; array++) {
         facts->arrays[array].steers = steering >> array & 1;
         find_leaders(ir, sketch, array, &facts->arrays[array]);
