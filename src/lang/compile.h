@@ -33,6 +33,7 @@ typedef struct fy_signature {
     fy_array_parameter arrays[FY_MAX_ARRAYS];
     fy_scalar_parameter scalars[FY_MAX_SCALARS];
     const struct fy_kernel_syntax *syntax;
+    bool is_pipeline;
 } fy_signature;
 
 /* What is compiled into one instance of a kernel. Unused entries are zero, so it can be a key. */
@@ -47,8 +48,8 @@ ferry_status fy_module_parse(const char *text, size_t length, const char *file, 
                              fy_module **module);
 void fy_module_free(fy_module *module);
 
-/* Finds a kernel, or the only one if `name` is NULL, and reports any error in it that does not
- * depend on its specials. */
+/* Finds a kernel or a pipeline, and reports any error in it or its callees that does not depend on
+ * specials. A NULL `name` means the only pipeline that no other calls, else the only kernel. */
 ferry_status fy_module_find(const fy_module *module, const char *name,
                             const fy_signature **signature);
 

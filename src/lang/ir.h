@@ -149,7 +149,9 @@ typedef struct fy_ir_index {
     fy_expr *bound; /* i64, of constants and scalars alone */
 } fy_ir_index;
 
-/* One call in a pipeline. */
+/* One call in a pipeline. Its ranks, types and roles fit, and it reads nothing unwritten. Where an
+ * array is passed for a scalar, the callee is a variant in which that parameter is an `in` array,
+ * so two callees may share a name. */
 typedef struct fy_ir_call {
     const struct fy_signature *callee; /* a kernel or a pipeline, owned by the module */
     fy_position position;

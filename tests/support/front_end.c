@@ -1,5 +1,8 @@
 #include "support/front_end.h"
 
+#include "base/text.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -161,4 +164,27 @@ ferry_status run_front_end(const char *text, size_t length, const fy_specials *s
     if (status == FERRY_OK && ir)
         check_ir(*ir);
     return status;
+}
+
+void check_mistake(mistake m) {
+    fy_text source = {0};
+    int line = 1, column = 1;
+    const char *mark = m.source;
+    for (; *mark != '`'; mark++) {
+        line += *mark == '\n';
+        column = *mark == '\n' ? 1 : column + 1;
+    }
+    fy_text_print(&source, "%.*s%s", (int)(mark - m.source), m.source, mark + 1);
+    char place[64];
+    snprintf(place, sizeof place, "k.fy:%d:%d: error: ", line, column);
+    ferry_status status = run_front_end(source.data, source.length, NULL, NULL);
+    fy_text_free(&source);
+    if (status == FERRY_OK)
+        fail_with("this was accepted: %s", m.source);
+    assert_fails(status, FERRY_ERROR_SOURCE, place, m.message);
+}
+
+void check_mistakes(const mistake *mistakes, int count) {
+    for (int i = 0; i < count; i++)
+        check_mistake(mistakes[i]);
 }

@@ -10,4 +10,12 @@
 ferry_status run_front_end(const char *text, size_t length, const fy_specials *specials,
                            fy_ir **ir);
 
+/* A backquote in the source stands before the place of the error. */
+typedef struct mistake {
+    const char *source, *message;
+} mistake;
+
+void check_mistake(mistake m);
+void check_mistakes(const mistake *mistakes, int count);
+
 #endif

@@ -6,37 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A backquote in the source stands before the place of the error. */
-typedef struct mistake {
-    const char *source, *message;
-} mistake;
-
 #define BODY(text)                                                                                 \
     "kernel k(in f32 src[n], out f32 dst[n], inout i32 grid[h][w], reduce(+) i32 sum,\n"           \
     "         reduce(min) f32 least[n], f32 gain) for (i < n) {\n" text "\n}\n"
-
-static void check_mistake(mistake m) {
-    fy_text source = {0};
-    int line = 1, column = 1;
-    const char *mark = m.source;
-    for (; *mark != '`'; mark++) {
-        line += *mark == '\n';
-        column = *mark == '\n' ? 1 : column + 1;
-    }
-    fy_text_print(&source, "%.*s%s", (int)(mark - m.source), m.source, mark + 1);
-    char place[64];
-    snprintf(place, sizeof place, "k.fy:%d:%d: error: ", line, column);
-    ferry_status status = run_front_end(source.data, source.length, NULL, NULL);
-    fy_text_free(&source);
-    if (status == FERRY_OK)
-        fail_with("this was accepted: %s", m.source);
-    assert_fails(status, FERRY_ERROR_SOURCE, place, m.message);
-}
-
-static void check_mistakes(const mistake *mistakes, int count) {
-    for (int i = 0; i < count; i++)
-        check_mistake(mistakes[i]);
-}
 
 TEST(bad_tokens) {
     static const mistake mistakes[] = {
@@ -79,7 +51,7 @@ TEST(what_c_has_and_kernels_lack) {
         {BODY("`long double x;"), "do not make a type"},
         {BODY("`static int calls;"), "only a 'const' can be static"},
         {"`f32 gain = 1;", "must be const"},
-        {"`pipeline p(in u8 a[n]) {}", "not supported yet"},
+        {"`pipline p(in u8 a[n]) {}", "did you mean 'pipeline'"},
         {"i32 f(i32 x) { return `f(x); }" BODY("f(1);"), "calls itself; recursion"},
         {"void f() { g(); } void g() { `f(); }" BODY("f();"), "by way of another"},
         {"const i32 a = b, b = `a;" BODY("sum += a;"), "in terms of itself"},

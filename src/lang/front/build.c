@@ -4,8 +4,6 @@
 #include "base/math.h"
 #include "lang/front/fold.h"
 
-enum { DEEPEST_EXPRESSION = 32 };
-
 typedef struct draft_expr {
     fy_expr expr;
     int depth;
@@ -205,5 +203,6 @@ fy_value fy_hold_value(fy_lowering *lw, fy_value value) {
 }
 
 fy_expr *fy_keep_shallow(fy_lowering *lw, fy_expr *expr) {
-    return expr && !lw->in_extent && depth_of(expr) > DEEPEST_EXPRESSION ? fy_hold(lw, expr) : expr;
+    return expr && !lw->in_extent && depth_of(expr) > FY_DEEPEST_EXPRESSION ? fy_hold(lw, expr)
+                                                                            : expr;
 }

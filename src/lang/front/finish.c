@@ -21,10 +21,6 @@ typedef struct finisher {
     int accesses_seen;
 } finisher;
 
-#define KEEP(f, type, count)                                                                       \
-    ((type *)fy_need(&(f)->lw->pass,                                                               \
-                     fy_arena_allocate(&(f)->ir->arena, sizeof(type) * (size_t)(count))))
-
 static const char *keep_text(finisher *f, const char *text) {
     return text ? fy_need(&f->lw->pass, fy_arena_copy_text(&f->ir->arena, text, strlen(text)))
                 : NULL;
@@ -134,7 +130,7 @@ static int number(usage *uses, int count) {
 /* ---- Copying ---- */
 
 static fy_expr *copy_expr(finisher *f, const fy_expr *expr) {
-    fy_expr *copy = KEEP(f, fy_expr, 1);
+    fy_expr *copy = FY_KEEP(f->lw, fy_expr, 1);
     *copy = *expr;
     if (expr->op == FY_VARIABLE)
         copy->id = f->variables[expr->id].id;
@@ -144,7 +140,7 @@ static fy_expr *copy_expr(finisher *f, const fy_expr *expr) {
 }
 
 static fy_access *copy_access(finisher *f, const fy_access *access) {
-    fy_access *copy = KEEP(f, fy_access, 1);
+    fy_access *copy = FY_KEEP(f->lw, fy_access, 1);
     *copy = *access;
     if (access->is_local)
         copy->array = f->locals[access->array].id;
@@ -185,7 +181,7 @@ static fy_stmt *copy_stmt(finisher *f, const fy_stmt *stmt) {
     }
     copy.value = copy.value ? copy_expr(f, copy.value) : NULL;
     copy.access = stmt->access ? copy_access(f, stmt->access) : NULL;
-    return memcpy(KEEP(f, fy_stmt, 1), &copy, sizeof copy);
+    return memcpy(FY_KEEP(f->lw, fy_stmt, 1), &copy, sizeof copy);
 }
 
 static fy_stmt *copy_list(finisher *f, const fy_stmt *stmt) {
@@ -202,13 +198,13 @@ static void copy_storage(finisher *f) {
     const fy_lowering *lw = f->lw;
     fy_ir *ir = f->ir;
     ir->variable_count = number(f->variables, lw->variable_count);
-    ir->variables = KEEP(f, fy_ir_variable, ir->variable_count);
+    ir->variables = FY_KEEP(f->lw, fy_ir_variable, ir->variable_count);
     for (int i = 0; i < lw->variable_count; i++)
         if (f->variables[i].is_needed)
             ir->variables[f->variables[i].id] =
                 (fy_ir_variable){keep_text(f, lw->variables[i].name), lw->variables[i].type};
     ir->local_count = number(f->locals, lw->local_count);
-    ir->locals = KEEP(f, fy_ir_local, ir->local_count);
+    ir->locals = FY_KEEP(f->lw, fy_ir_local, ir->local_count);
     for (int i = 0; i < lw->local_count; i++) {
         if (!f->locals[i].is_needed)
             continue;
@@ -217,16 +213,26 @@ static void copy_storage(finisher *f) {
     }
 }
 
+static void copy_arrays(finisher *f, fy_ir_array *arrays, int count) {
+    for (int i = 0; i < count; i++) {
+        arrays[i].name = keep_text(f, arrays[i].name);
+        for (int axis = 0; axis < arrays[i].rank; axis++)
+            arrays[i].shape[axis] = copy_expr(f, arrays[i].shape[axis]);
+    }
+}
+
+static void copy_arguments(finisher *f, fy_ir_call *call) {
+    for (int i = 0; i < call->callee->scalar_count; i++)
+        if (call->scalars[i])
+            call->scalars[i] = copy_expr(f, call->scalars[i]);
+}
+
 /* Until now these have pointed into the module and the draft. */
 static void copy_parameters(finisher *f) {
     fy_ir *ir = f->ir;
     ir->name = keep_text(f, ir->name);
     ir->file = keep_text(f, ir->file);
-    for (fy_ir_array *array = ir->arrays; array < ir->arrays + ir->array_count; array++) {
-        array->name = keep_text(f, array->name);
-        for (int axis = 0; axis < array->rank; axis++)
-            array->shape[axis] = copy_expr(f, array->shape[axis]);
-    }
+    copy_arrays(f, ir->arrays, ir->array_count);
     for (int i = 0; i < ir->scalar_count; i++)
         ir->scalars[i].name = keep_text(f, ir->scalars[i].name);
     for (fy_ir_index *index = ir->indices; index < ir->indices + ir->rank; index++)
@@ -244,6 +250,9 @@ void fy_finish(fy_lowering *lw, fy_stmt *body) {
     find_needs(&f, lw->prologue);
     copy_storage(&f);
     copy_parameters(&f);
-    f.ir->accesses = KEEP(&f, fy_access *, f.accesses_seen);
+    copy_arrays(&f, f.ir->temporaries, f.ir->temporary_count);
+    for (int i = 0; i < f.ir->call_count; i++)
+        copy_arguments(&f, &f.ir->calls[i]);
+    f.ir->accesses = FY_KEEP(lw, fy_access *, f.accesses_seen);
     f.ir->body = copy_list(&f, lw->prologue);
 }

@@ -54,6 +54,12 @@ fy_number fy_convert_number(fy_number value, ferry_type from, ferry_type to) {
     return round_to(is_signed ? (double)value.i : (double)value.u, to);
 }
 
+ferry_scalar fy_scalar_of(fy_number value, ferry_type type) {
+    if (fy_is_float(type))
+        return ferry_float(value.f);
+    return type == FERRY_U64 ? ferry_uint(value.u) : ferry_int(value.i);
+}
+
 static fy_number reinterpret(fy_number value, ferry_type from, ferry_type to) {
     if (ferry_type_size(to) == sizeof value)
         return value;
@@ -162,6 +168,19 @@ bool fy_overflows(const fy_expr *expr, const fy_number *operands) {
     }
 }
 
+#define OPERANDS_1(type) ((type)x[0].f)
+#define OPERANDS_2(type) OPERANDS_1(type), ((type)x[1].f)
+#define OPERANDS_3(type) OPERANDS_2(type), ((type)x[2].f)
+#define HOST_FUNCTION(id, name, count)                                                             \
+    static double host_##name(bool is_single, const fy_number *x) {                                \
+        return is_single ? name##f(OPERANDS_##count(float)) : name(OPERANDS_##count(double));      \
+    }
+FY_FUNCTIONS(HOST_FUNCTION)
+
+/* The host's own results, for what is computed once for a launch. */
+#define HOST_ENTRY(id, name, count) host_##name,
+static double (*const host_functions[])(bool, const fy_number *) = {FY_FUNCTIONS(HOST_ENTRY)};
+
 static bool evaluate(const fy_expr *expr, const fy_number *scalars, fy_number *value) {
     if (expr->operand_count == 0) {
         *value = expr->op == FY_SCALAR ? scalars[expr->id] : expr->value;
@@ -172,9 +191,12 @@ static bool evaluate(const fy_expr *expr, const fy_number *scalars, fy_number *v
         return false;
     if (expr->op == FY_SELECT)
         return evaluate(expr->operands[operands[0].u ? 1 : 2], scalars, value);
-    if (expr->operand_count > 1 && !evaluate(expr->operands[1], scalars, &operands[1]))
-        return false;
-    *value = fy_fold(expr, operands);
+    for (int i = 1; i < expr->operand_count; i++)
+        if (!evaluate(expr->operands[i], scalars, &operands[i]))
+            return false;
+    *value = expr->op == FY_MATH
+                 ? (fy_number){.f = host_functions[expr->id](expr->type == FERRY_F32, operands)}
+                 : fy_fold(expr, operands);
     return !fy_overflows(expr, operands);
 }
 
@@ -182,5 +204,12 @@ bool fy_evaluate_extent(const fy_expr *expr, const fy_number *scalars, int64_t *
     fy_number value = {0};
     bool fits = evaluate(expr, scalars, &value);
     *extent = value.i;
+    return fits;
+}
+
+bool fy_evaluate_scalar(const fy_expr *expr, const fy_number *scalars, ferry_scalar *value) {
+    fy_number number = {0};
+    bool fits = evaluate(expr, scalars, &number);
+    *value = fy_scalar_of(number, expr->type);
     return fits;
 }

@@ -6,6 +6,8 @@
 
 fy_number fy_convert_number(fy_number value, ferry_type from, ferry_type to);
 
+ferry_scalar fy_scalar_of(fy_number value, ferry_type type);
+
 /* The ends of an integer type, or of bool. */
 int64_t fy_least_of(ferry_type type);
 uint64_t fy_greatest_of(ferry_type type);

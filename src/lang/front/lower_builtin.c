@@ -163,8 +163,11 @@ static const builtin *find_builtin(const fy_lowering *lw, const char *name, size
 }
 
 static _Noreturn void reject_unknown_function(fy_lowering *lw, const fy_token *name) {
-    if (fy_defined_as(name, FY_DEFINES_KERNEL))
-        FY_REJECT(lw, name, "'%s' is a kernel; only helpers can be called", name->text);
+    const fy_definition *kernel = fy_defined_as(name, FY_DEFINES_KERNEL);
+    if (kernel)
+        FY_REJECT(lw, name,
+                  "'%s' is a %s; only helpers can be called, except by a statement of a pipeline",
+                  name->text, fy_kind_name(kernel->kernel));
     if (fy_find_symbol(lw, name))
         FY_REJECT(lw, name, "'%s' is not a function", name->text);
     fy_suggestion suggestion = {.word = name->text};

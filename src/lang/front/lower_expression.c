@@ -183,12 +183,13 @@ fy_value fy_lower_operand(fy_lowering *lw, const fy_term *term) {
     return value;
 }
 
-static bool is_known_at_launch(fy_lowering *lw, const fy_expr *expr) {
+bool fy_is_known_at_launch(fy_lowering *lw, const fy_expr *expr) {
     fy_charge(lw);
     for (int i = 0; i < expr->operand_count; i++)
-        if (!is_known_at_launch(lw, expr->operands[i]))
+        if (!fy_is_known_at_launch(lw, expr->operands[i]))
             return false;
-    return expr->op == FY_CONSTANT || expr->op == FY_SCALAR || fy_can_fold(expr);
+    return expr->op == FY_CONSTANT || expr->op == FY_SCALAR || fy_can_fold(expr) ||
+           (expr->op == FY_MATH && !lw->in_extent);
 }
 
 fy_expr *fy_lower_extent(fy_lowering *lw, const fy_term *term, const char *what) {
@@ -201,7 +202,7 @@ fy_expr *fy_lower_extent(fy_lowering *lw, const fy_term *term, const char *what)
     if (fy_is_float(extent->type))
         FY_REJECT(lw, term->token, "%s must be an integer, not %s", what,
                   ferry_type_name(extent->type));
-    if (term->assigns || !is_known_at_launch(lw, extent))
+    if (term->assigns || !fy_is_known_at_launch(lw, extent))
         extent = NULL;
     lw->at = at;
     lw->in_extent = in_extent;

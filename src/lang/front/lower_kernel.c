@@ -1,4 +1,4 @@
-/* One instance of a kernel, from its parameters to its IR. */
+/* One instance of a kernel or a pipeline, from its parameters to its IR. */
 #include "lang/front/lowering.h"
 
 #include "lang/front/fold.h"
@@ -24,6 +24,16 @@ static void bind_letters(instance *job) {
     }
 }
 
+/* The body of a variant sees a scalar, as that of the original does. */
+static void declare_loaded(fy_lowering *lw, const fy_declaration *scalar, fy_view *element) {
+    fy_expr *loaded = fy_make_variable(lw, scalar->name->text, element->type);
+    element->access.position = scalar->name->place.position;
+    fy_add_access(lw, FY_LOAD, element, NULL)->target = loaded->id;
+    fy_declare_frozen(lw, scalar->name,
+                      fy_make_conversion(lw, loaded, fy_resolve_type(lw, &scalar->type)),
+                      "a parameter of the kernel");
+}
+
 static void declare_array(fy_lowering *lw, const fy_declaration *parameter) {
     ferry_type type = fy_resolve_type(lw, &parameter->type);
     bool is_arithmetic =
@@ -38,7 +48,10 @@ static void declare_array(fy_lowering *lw, const fy_declaration *parameter) {
                       .type = type,
                       .role = parameter->role,
                       .reduction = parameter->reduction};
-    fy_declare(lw, parameter->name)->view = view;
+    if (parameter->scalar && !lw->ir->is_pipeline)
+        declare_loaded(lw, parameter->scalar, view);
+    else
+        fy_declare(lw, parameter->name)->view = view;
     lw->ir->arrays[lw->ir->array_count++] = (fy_ir_array){parameter->name->text,
                                                           parameter->role,
                                                           type,
@@ -74,7 +87,7 @@ static void declare_parameters(instance *job) {
                           "an index variable");
 }
 
-static fy_expr *lower_extent(fy_lowering *lw, const fy_term *term, const char *what) {
+fy_expr *fy_lower_size(fy_lowering *lw, const fy_term *term, const char *what) {
     fy_expr *extent = fy_lower_extent(lw, term, what);
     if (!extent)
         FY_REJECT(lw, term->token, "%s must be plain arithmetic on extents, scalars and constants",
@@ -88,13 +101,13 @@ static void lower_shapes(instance *job) {
     fy_ir_array *array = lw->ir->arrays;
     for (const fy_declaration *each = kernel->definition->parameters; each; each = each->next) {
         for (int axis = 0; axis < each->rank; axis++)
-            array->shape[axis] = lower_extent(lw, each->shape[axis], "an array's size");
+            array->shape[axis] = fy_lower_size(lw, each->shape[axis], "an array's size");
         array += fy_is_array(each);
     }
     lw->ir->rank = kernel->rank;
     for (int i = 0; i < kernel->rank; i++)
-        lw->ir->indices[i] = (fy_ir_index){kernel->indices[i]->text,
-                                           lower_extent(lw, kernel->bounds[i], "an index's bound")};
+        lw->ir->indices[i] = (fy_ir_index){
+            kernel->indices[i]->text, fy_lower_size(lw, kernel->bounds[i], "an index's bound")};
 }
 
 static void lower_instance(void *state) {
@@ -104,11 +117,18 @@ static void lower_instance(void *state) {
     lw->at = lw->root.definition->name;
     lw->ir->name = lw->at->text;
     lw->ir->file = lw->module->source.file;
+    lw->ir->is_pipeline = job->kernel->signature.is_pipeline;
+    fy_stmt **body = lw->tail = FY_MAKE(&lw->pass, fy_stmt *, 1);
     bind_letters(job);
     declare_parameters(job);
     lower_shapes(job);
-    fy_stmt **body = lw->tail = FY_MAKE(&lw->pass, fy_stmt *, 1);
-    fy_lower_body(lw);
+    if (lw->ir->is_pipeline) {
+        fy_lower_pipeline(lw);
+        *body = lw->prologue = NULL; /* no argument depends on these */
+        lw->prologue_tail = &lw->prologue;
+    } else {
+        fy_lower_body(lw);
+    }
     fy_finish(lw, *body);
 }
 
@@ -116,6 +136,7 @@ static ferry_status lower(instance *job, const fy_module *module, fy_ir **ir) {
     *ir = job->lw.ir = FY_NEW(fy_ir);
     if (!*ir)
         return FY_OUT_OF_MEMORY();
+    job->lw.lasting = &(*ir)->arena;
     ferry_status status = fy_run_lowering(&job->lw, module, lower_instance, job);
     if (status != FERRY_OK) {
         fy_ir_free(*ir);
@@ -164,7 +185,7 @@ static bool guess_specials(const fy_signature *signature, fy_specials *specials)
 ferry_status fy_check_kernel(const fy_module *module, const fy_kernel_syntax *kernel) {
     fy_specials specials = {0};
     bool is_generic = guess_specials(&kernel->signature, &specials);
-    instance job = {.kernel = kernel, .specials = &specials};
+    instance job = {.lw.is_guessing = true, .kernel = kernel, .specials = &specials};
     fy_ir *ir;
     ferry_status status = lower(&job, module, &ir);
     fy_ir_free(ir);

@@ -70,6 +70,7 @@ typedef struct fy_lowering {
     fy_arena draft;
     const fy_module *module;
     fy_ir *ir;
+    fy_arena *lasting;  /* owns what outlives the draft: the IR's arena, or else the module's */
     const fy_token *at; /* the statement in hand */
     fy_stmt **tail;     /* where the next statement goes */
     fy_stmt *prologue, **prologue_tail;
@@ -83,11 +84,15 @@ typedef struct fy_lowering {
     fy_frame *frame, root;
     int steps, height;
     bool in_extent;       /* integers are i64, and may not overflow */
+    bool is_guessing;     /* the specials are made up, to find the errors that need none */
     bool blames_specials; /* other specials might have avoided the error */
 } fy_lowering;
 
 #define FY_REJECT(lw, token, ...) fy_reject(&(lw)->pass, (token)->place, __VA_ARGS__)
 #define FY_REJECT_INSTANCE(lw, ...) ((lw)->blames_specials = true, FY_REJECT(lw, __VA_ARGS__))
+
+#define FY_KEEP(lw, type, count)                                                                   \
+    ((type *)fy_need(&(lw)->pass, fy_arena_allocate((lw)->lasting, sizeof(type) * (size_t)(count))))
 
 /* ---- build.c: the draft's nodes, with constants folded ---- */
 
@@ -198,6 +203,9 @@ fy_expr *fy_lower_as(fy_lowering *lw, const fy_term *term, ferry_type type);
 /* As fy_lower_value(), but the value outlasts the operands that follow `term`. */
 fy_value fy_lower_operand(fy_lowering *lw, const fy_term *term);
 
+/* Whether it needs only constants and scalars. In an extent, functions must be exact too. */
+bool fy_is_known_at_launch(fy_lowering *lw, const fy_expr *expr);
+
 /* An i64 expression of constants and scalars alone, or NULL if it needs more than those. `what`
  * names it in errors. */
 fy_expr *fy_lower_extent(fy_lowering *lw, const fy_term *term, const char *what);
@@ -235,6 +243,19 @@ void fy_declare_scalar(fy_lowering *lw, const fy_declaration *declaration, fy_ex
 
 /* Lowers the body of the frame's definition, and sets the frame's `result`. */
 void fy_lower_body(fy_lowering *lw);
+
+/* ---- signature.c, call_graph.c, lower_kernel.c, lower_pipeline.c ---- */
+
+void fy_make_signature(fy_lowering *lw, fy_kernel_syntax *kernel);
+
+/* Sets each pipeline's calls, making the variants that they need. Mistakes wait for lowering. */
+void fy_link_pipelines(fy_lowering *lw);
+
+/* As fy_lower_extent(), but it never gives NULL. */
+fy_expr *fy_lower_size(fy_lowering *lw, const fy_term *term, const char *what);
+
+/* Sets the IR's temporaries and calls, once its parameters are declared. */
+void fy_lower_pipeline(fy_lowering *lw);
 
 /* ---- finish.c ---- */
 

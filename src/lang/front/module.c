@@ -81,20 +81,34 @@ static ferry_status refuse_choice(const fy_module *module, const char *name) {
     return status;
 }
 
+static bool is_outermost_pipeline(const fy_kernel_syntax *kernel) {
+    return kernel->signature.is_pipeline && !kernel->is_called;
+}
+
+/* NULL unless exactly one fits. */
+static const fy_kernel_syntax *choose(const fy_module *module, const char *name, bool outermost) {
+    const fy_kernel_syntax *found = NULL;
+    for (const fy_definition *each = module->definitions; each; each = each->next) {
+        if (!each->kernel || (name && !fy_is(each->name, name)) ||
+            (outermost && !is_outermost_pipeline(each->kernel)))
+            continue;
+        if (found)
+            return NULL;
+        found = each->kernel;
+    }
+    return found;
+}
+
 ferry_status fy_module_find(const fy_module *module, const char *name,
                             const fy_signature **signature) {
     *signature = NULL;
-    const fy_kernel_syntax *found = NULL;
-    for (const fy_definition *each = module->definitions; each; each = each->next) {
-        if (!each->kernel || (name && !fy_is(each->name, name)))
-            continue;
-        if (found)
-            return refuse_choice(module, name);
-        found = each->kernel;
-    }
+    const fy_kernel_syntax *found = choose(module, name, true);
+    if (!found)
+        found = choose(module, name, false);
     if (!found)
         return refuse_choice(module, name);
-    FY_TRY(fy_check_kernel(module, found));
+    FY_TRY(found->signature.is_pipeline ? fy_check_pipeline(module, found)
+                                        : fy_check_kernel(module, found));
     *signature = &found->signature;
     return FERRY_OK;
 }

@@ -62,7 +62,7 @@ static fy_reduction parse_reduction(fy_parser *p) {
 }
 
 /* border = "clamp" | "wrap" | "zero" | "mirror" | "reflect" */
-static void parse_border(fy_parser *p, fy_declaration *parameter, bool of_kernel) {
+static void parse_border(fy_parser *p, fy_declaration *parameter, const fy_kernel_syntax *kernel) {
     const fy_token *token = p->token;
     parameter->border = accept_word(p, borders, FY_COUNT_OF(borders));
     if (!parameter->border && !fy_is(token->next, ",") && !fy_is(token->next, ")"))
@@ -70,7 +70,10 @@ static void parse_border(fy_parser *p, fy_declaration *parameter, bool of_kernel
     if (!parameter->border)
         reject_word(p, borders, FY_COUNT_OF(borders),
                     "a border (clamp, wrap, zero, mirror or reflect)");
-    if (!of_kernel)
+    if (kernel && kernel->signature.is_pipeline)
+        fy_reject(p->pass, token->place,
+                  "a pipeline's array has no border; put it on the kernel that reads the array");
+    if (!kernel)
         fy_reject(p->pass, token->place,
                   "a border belongs on the kernel's array, which keeps it inside a helper");
     if (parameter->role != FERRY_IN)
@@ -78,22 +81,22 @@ static void parse_border(fy_parser *p, fy_declaration *parameter, bool of_kernel
 }
 
 /* parameter = role? type declarator border? ("=" choice)? */
-static fy_declaration *parse_parameter(fy_parser *p, bool of_kernel) {
+static fy_declaration *parse_parameter(fy_parser *p, const fy_kernel_syntax *kernel) {
     ferry_role role = parse_role(p);
     fy_reduction reduction = role == FERRY_REDUCE ? parse_reduction(p) : FY_REDUCE_NONE;
     fy_declaration *parameter = fy_parse_declarator(p, fy_parse_type(p));
     parameter->role = role;
     parameter->reduction = reduction;
-    if (of_kernel && !role && parameter->rank > 0)
+    if (kernel && !role && parameter->rank > 0)
         fy_reject(p->pass, parameter->type.token->place,
                   "array '%s' needs a role before its type: in, out, inout or reduce",
                   parameter->name->text);
     if (parameter->type.is_const && role > FERRY_IN)
         fy_reject(p->pass, parameter->type.token->place, "an output cannot be const");
     if (p->token->kind == FY_TOKEN_NAME)
-        parse_border(p, parameter, of_kernel);
+        parse_border(p, parameter, kernel);
     if (fy_accept(p, "=")) {
-        if (!of_kernel || role)
+        if (!kernel || role)
             fy_reject(p->pass, p->previous->place, "only a kernel's scalars can have defaults");
         parameter->value = fy_parse_choice(p);
     }
@@ -109,7 +112,7 @@ static void parse_parameters(fy_parser *p, fy_definition *definition) {
         if (++definition->parameter_count > FY_MAX_PARAMETERS)
             fy_reject(p->pass, p->token->place, "there may be at most %d parameters",
                       FY_MAX_PARAMETERS);
-        *link = parse_parameter(p, definition->kind == FY_DEFINES_KERNEL);
+        *link = parse_parameter(p, definition->kernel);
         link = &(*link)->next;
         if (!fy_accept(p, ",") && !fy_is(p->token, ")"))
             fy_reject_token(p, "',' or ')'");
@@ -147,14 +150,19 @@ static void parse_body(fy_parser *p, fy_definition *definition) {
     p->parameters = NULL;
 }
 
-/* kernel = "kernel" "void"? NAME parameters space? block */
-static fy_definition *parse_kernel(fy_parser *p) {
+/* kernel   = "kernel" "void"? NAME parameters space? block
+ * pipeline = "pipeline" "void"? NAME parameters block */
+static fy_definition *parse_kernel(fy_parser *p, bool is_pipeline) {
     fy_accept(p, "void");
-    fy_definition *definition =
-        new_definition(p, FY_DEFINES_KERNEL, fy_expect_name(p, "the kernel's name"));
+    fy_definition *definition = new_definition(
+        p, FY_DEFINES_KERNEL,
+        fy_expect_name(p, is_pipeline ? "the pipeline's name" : "the kernel's name"));
     definition->kernel = FY_MAKE(p->pass, fy_kernel_syntax, 1);
     definition->kernel->definition = definition;
+    definition->kernel->signature.is_pipeline = is_pipeline;
     parse_parameters(p, definition);
+    if (is_pipeline && fy_is(p->token, "for"))
+        fy_reject(p->pass, p->token->place, "a pipeline has no 'for'; each kernel has its own");
     if (fy_accept(p, "for"))
         parse_space(p, definition->kernel);
     parse_body(p, definition);
@@ -193,21 +201,19 @@ static fy_definition *parse_constants(fy_parser *p, fy_type_syntax type) {
     return first;
 }
 
-/* definitions = kernel | helper | constants | ";" */
+/* definitions = kernel | pipeline | helper | constants | ";" */
 static fy_definition *parse_definitions(fy_parser *p) {
     const fy_token *token = p->token;
     if (fy_accept(p, ";"))
         return NULL;
-    if (fy_accept(p, "kernel"))
-        return parse_kernel(p);
-    if (fy_is(token, "pipeline"))
-        fy_reject(p->pass, token->place,
-                  "pipelines are not supported yet; launch the kernels one after another");
+    if (fy_accept(p, "kernel") || fy_accept(p, "pipeline"))
+        return parse_kernel(p, fy_is(token, "pipeline"));
     if (!fy_may_be_type(token)) {
-        static const char *const words[] = {NULL, "kernel", "const", "void"};
+        static const char *const words[] = {NULL, "kernel", "pipeline", "const", "void"};
         if (token->kind == FY_TOKEN_NAME)
-            reject_word(p, words, FY_COUNT_OF(words), "a kernel, a helper or a constant");
-        fy_reject_token(p, "a kernel, a helper or a constant");
+            reject_word(p, words, FY_COUNT_OF(words),
+                        "a kernel, a pipeline, a helper or a constant");
+        fy_reject_token(p, "a kernel, a pipeline, a helper or a constant");
     }
     fy_type_syntax type = fy_parse_type(p);
     return fy_is(p->token->next, "(") ? parse_helper(p, type) : parse_constants(p, type);

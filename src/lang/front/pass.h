@@ -19,6 +19,11 @@ enum {
     FY_MAX_HEIGHT = 1000,   /* operators applied to one another's results, through helpers too */
     FY_MAX_STEPS = 1 << 20, /* operations in a kernel with its helpers inlined */
     FY_MAX_LOCAL_BYTES = 64 << 10,
+    FY_DEEPEST_EXPRESSION = 32, /* a deeper one is split by variables, which a pipeline lacks */
+    FY_MAX_CALLS = 1024,        /* in a pipeline, with those that it calls expanded */
+    FY_MAX_TEMPORARIES = 1024,  /* likewise */
+    FY_MAX_PIPELINE_DEPTH = 16,
+    FY_MAX_VARIANTS = 1024, /* in a file */
 };
 
 typedef struct fy_source {

@@ -6,10 +6,7 @@
 #include <math.h>
 
 static ferry_scalar to_scalar(const fy_expr *constant) {
-    if (fy_is_float(constant->type))
-        return ferry_float(constant->value.f);
-    return constant->type == FERRY_U64 ? ferry_uint(constant->value.u)
-                                       : ferry_int(constant->value.i);
+    return fy_scalar_of(constant->value, constant->type);
 }
 
 static bool holds_exactly(ferry_type type, const fy_expr *constant) {
@@ -97,7 +94,7 @@ static void add_array(fy_lowering *lw, fy_kernel_syntax *kernel, const fy_declar
     }
 }
 
-static void make_signature(fy_lowering *lw, fy_kernel_syntax *kernel) {
+void fy_make_signature(fy_lowering *lw, fy_kernel_syntax *kernel) {
     const fy_definition *definition = kernel->definition;
     fy_signature *signature = &kernel->signature;
     signature->name = definition->name->text;
@@ -122,10 +119,11 @@ static void make_signatures(void *state) {
     fy_lowering *lw = state;
     for (const fy_definition *each = lw->module->definitions; each; each = each->next)
         if (each->kernel)
-            make_signature(lw, each->kernel);
+            fy_make_signature(lw, each->kernel);
+    fy_link_pipelines(lw);
 }
 
 ferry_status fy_make_signatures(fy_module *module) {
-    fy_lowering lw = {0};
+    fy_lowering lw = {.lasting = &module->arena};
     return fy_run_lowering(&lw, module, make_signatures, &lw);
 }

@@ -55,6 +55,7 @@ typedef struct fy_declaration {
     fy_reduction reduction;
     fy_border border;
     bool is_assigned; /* a parameter whose name is assigned to somewhere in the body */
+    const struct fy_declaration *scalar; /* in a variant: the parameter that this array replaces */
     struct fy_declaration *next;
 } fy_declaration;
 
@@ -82,7 +83,12 @@ typedef struct fy_statement {
     struct fy_statement *next;
 } fy_statement;
 
-/* What a kernel has that a helper does not. */
+typedef struct fy_call_syntax {
+    const fy_term *term;
+    const struct fy_kernel_syntax *callee; /* NULL if there is none; lowering says why */
+} fy_call_syntax;
+
+/* What a kernel or a pipeline has that a helper does not. */
 typedef struct fy_kernel_syntax {
     const struct fy_definition *definition;
     int rank;
@@ -91,12 +97,17 @@ typedef struct fy_kernel_syntax {
     int extent_count;
     const fy_token *extents[FY_MAX_SCALARS]; /* where each extent name first stands bare */
     fy_signature signature;
+    bool is_called; /* by another pipeline */
+    int call_count, temporary_count;
+    fy_call_syntax *calls;
+    /* Copies that share its body, in which some scalars have become `in` arrays of rank 0. */
+    struct fy_kernel_syntax *next_variant;
 } fy_kernel_syntax;
 
 typedef enum fy_definition_kind {
     FY_DEFINES_CONSTANT,
     FY_DEFINES_HELPER,
-    FY_DEFINES_KERNEL,
+    FY_DEFINES_KERNEL, /* or a pipeline */
 } fy_definition_kind;
 
 /* Something at file scope. */
@@ -125,11 +136,18 @@ struct fy_module {
 /* Sets the module's definitions, all but the kernels' signatures. */
 void fy_parse(fy_pass *pass, fy_module *module);
 
-/* Sets the kernels' signatures and extent names, once the whole module is parsed. */
+/* Sets signatures, extent names and callees, once the whole module is parsed. */
 ferry_status fy_make_signatures(fy_module *module);
 
 /* Reports the errors in a kernel that do not depend on its specials. */
 ferry_status fy_check_kernel(const fy_module *module, const fy_kernel_syntax *kernel);
+
+/* The same for a pipeline and all that it calls. */
+ferry_status fy_check_pipeline(const fy_module *module, const fy_kernel_syntax *pipeline);
+
+static inline const char *fy_kind_name(const fy_kernel_syntax *kernel) {
+    return kernel->signature.is_pipeline ? "pipeline" : "kernel";
+}
 
 static inline bool fy_is_void(const fy_type_syntax *type) {
     return !type->type && !type->letter;
