@@ -39,7 +39,8 @@ static outcome copy(job *self, const command_line *line, bool dry) {
     TRY(parse_array_name(line->words[1], &ends.dst_name));
     TRY(begin_job(self, line, dry));
     TRY(ends.dst_name.view ? open_for_edit(self, &ends) : open_for_new_file(self, &ends));
-    ferry_job_options options = prepare_job(self);
+    ferry_job_options options;
+    TRY(prepare_job(self, &options));
     options.through_device = options.fetch = true;
     if (dry) {
         char *text;

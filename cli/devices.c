@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "commands.h"
 
 #include "base/math.h"
@@ -8,12 +9,12 @@
 
 static void append_device(fy_text *json, ferry_device_info *device) {
     fy_text_print(json, "  {\"id\": ");
-    append_json_string(json, device->id);
+    fy_json_string(json, device->id);
     fy_text_print(json, ", \"name\": ");
-    append_json_string(json, device->name);
+    fy_json_string(json, device->name);
     fy_text_print(json, ", \"usable\": %s, \"problem\": ", device->problem[0] ? "false" : "true");
     if (device->problem[0])
-        append_json_string(json, device->problem);
+        fy_json_string(json, device->problem);
     else
         fy_text_print(json, "null");
     fy_text_print(json, ", \"gpu\": %s, \"default\": %s, \"memory\": %" PRIu64 ", \"limits\": {",

@@ -12,9 +12,7 @@ typedef struct held_view {
 outcome begin_job(job *self, const command_line *line, bool dry) {
     *self = (job){.dry = dry, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(check_usage(NULL, ferry_open(&line->device, &self->context)));
-    if (line->values[OPTION_STATS] && !dry)
-        TRY(open_stats_file(&self->stats, line->values[OPTION_STATS]));
-    return SUCCEEDED;
+    return dry ? SUCCEEDED : open_figures(&self->figures, line);
 }
 
 /* ---- Files ---- */
@@ -55,7 +53,7 @@ static outcome add_file(job *self, const char *path, file_use use, bool as_store
 }
 
 static bool replaces(const replacement *planned, const array_file *file) {
-    return planned->exists && file->is_open && is_same_file(&planned->old, &file->identity);
+    return file->is_open && would_replace(planned, &file->identity);
 }
 
 static outcome find_or_open(job *self, const char *path, file_use use, bool as_stored,
@@ -67,9 +65,7 @@ static outcome find_or_open(job *self, const char *path, file_use use, bool as_s
                 return SUCCEEDED;
     TRY(add_file(self, path, use, as_stored, file));
     TRY(open_array_file(*file));
-    if (replaces(&self->stats.replacement, *file))
-        return MISUSE("%s is named both as an array and for --stats", path);
-    return SUCCEEDED;
+    return check_opened_apart(&self->figures, path, &(*file)->identity);
 }
 
 outcome open_input(job *self, const array_name *name, bool as_stored, array_file **file,
@@ -88,8 +84,7 @@ static outcome plan_output(job *self, const char *path, bool as_stored, array_fi
     TRY(add_file(self, path, FILE_CREATED, as_stored, file));
     replacement *planned = &(*file)->replacement;
     TRY(plan_replacement(planned, (*file)->path));
-    if (strcmp(planned->target, self->stats.replacement.target) == 0)
-        return MISUSE("%s is named both as an array and for --stats", path);
+    TRY(check_planned_apart(&self->figures, planned));
     for (const array_file *other = (*file)->next; other; other = other->next)
         if (strcmp(planned->target, other->replacement.target) == 0 ||
             (other->use == FILE_EDITED && replaces(planned, other)))
@@ -144,12 +139,14 @@ static bool on_progress(const ferry_progress *progress, void *user) {
     return !interrupted();
 }
 
-ferry_job_options prepare_job(job *self) {
+outcome prepare_job(job *self, ferry_job_options *options) {
+    TRY(begin_recording(&self->figures, self->context));
     start_progress(&self->bar);
     for (array_file *file = self->files; file; file = file->next)
         begin_changes(file);
-    return (ferry_job_options){
+    *options = (ferry_job_options){
         .event = self->dry ? NULL : &self->event, .on_progress = on_progress, .user = self};
+    return SUCCEEDED;
 }
 
 static ferry_status wait_for_outputs(job *self) {
@@ -168,7 +165,8 @@ outcome await_job(job *self, ferry_status started) {
     self->seconds = seconds_now() - self->bar.start;
     erase_progress(&self->bar);
     TRY(check_interruption());
-    return check(status);
+    TRY(check(status));
+    return end_recording(&self->figures, self->context);
 }
 
 /* ---- Ending ---- */
@@ -176,14 +174,15 @@ outcome await_job(job *self, ferry_status started) {
 static outcome each_replacement(job *self, outcome (*step)(replacement *file)) {
     for (array_file *file = self->files; file; file = file->next)
         TRY(step(&file->replacement));
-    return step(&self->stats.replacement);
+    TRY(step(&self->figures.stats.replacement));
+    return step(&self->figures.trace.replacement);
 }
 
 /* What can fail comes first, so that outputs appear together or not at all. */
 outcome commit_job(job *self) {
     for (array_file *file = self->files; file; file = file->next)
         TRY(encode_array_file(file));
-    TRY(write_stats_file(&self->stats, self->context, self->seconds));
+    TRY(write_figures(&self->figures, self->context, self->seconds));
     TRY(flush_output());
     TRY(each_replacement(self, seal_replacement));
     TRY(check_interruption());
@@ -211,5 +210,5 @@ void end_job(job *self) {
         close_array_file(file);
         free(file);
     }
-    close_stats_file(&self->stats);
+    close_figures(&self->figures);
 }

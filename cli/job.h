@@ -4,9 +4,8 @@
 
 #include "array_file.h"
 #include "array_name.h"
-#include "options.h"
+#include "figures.h"
 #include "progress.h"
-#include "stats_file.h"
 
 #include <pthread.h>
 
@@ -16,7 +15,7 @@ typedef struct job {
     ferry_context *context;
     array_file *files;
     struct held_view *views;
-    stats_file stats;
+    figures figures;
     ferry_event *event;
     double seconds;
 
@@ -43,10 +42,10 @@ outcome clone_output(job *self, const array_name *name, const array_file *origin
 outcome allocate_array(job *self, const ferry_layout *layout, ferry_array **view);
 
 /* Call just before starting the work, with these options, and give await_job() its status. */
-ferry_job_options prepare_job(job *self);
+outcome prepare_job(job *self, ferry_job_options *options);
 outcome await_job(job *self, ferry_status started);
 
-/* Writes the statistics and puts every output in place. */
+/* Writes the figures and puts every output in place. */
 outcome commit_job(job *self);
 
 /* Frees everything. What was not committed leaves no trace. */

@@ -23,12 +23,16 @@ static const char help[] =
     "  ferry run blur.fy 'src=scan.npy[1:-1, ::2, 0].T' dst=soft.npy --memory 2G\n"
     "\n"
     "Options:\n"
-    "  --device NAME       cpu or cuda[:N]; default $FERRY_DEVICE, the best GPU, cpu\n"
+    "  --device NAME       cpu, cuda, opencl, vulkan or webgpu, with an optional :N;\n"
+    "                      several, as in cuda:0,cuda:1, share the batches.\n"
+    "                      Default: $FERRY_DEVICE, else the best GPU, else cpu\n"
     "  --memory SIZE       the device's memory budget; sizes take K, M and G\n"
     "  --batch SIZE        the most bytes of any one array in a batch\n"
     "  --limit NAME=VALUE  make the device stricter: offset_align, copy_align,\n"
     "                      max_binding, max_groups, max_buffer or max_bindings\n"
     "  --stats FILE        write the job's figures as JSON; - is standard output\n"
+    "  --trace FILE        write a timeline that Perfetto opens\n"
+    "  --profile           say on standard error where the time went\n"
     "  -h, --help          print this\n"
     "  -V, --version       print the version\n"
     "\n"
@@ -36,7 +40,8 @@ static const char help[] =
 
 #define JOB_OPTIONS                                                                                \
     (OPTION_BIT(OPTION_DEVICE) | OPTION_BIT(OPTION_MEMORY) | OPTION_BIT(OPTION_BATCH) |            \
-     OPTION_BIT(OPTION_LIMIT) | OPTION_BIT(OPTION_STATS))
+     OPTION_BIT(OPTION_LIMIT) | OPTION_BIT(OPTION_STATS) | OPTION_BIT(OPTION_TRACE) |              \
+     OPTION_BIT(OPTION_PROFILE))
 
 typedef struct command {
     const char *name;

@@ -11,6 +11,8 @@ static const struct {
     [OPTION_BATCH] = {"--batch", NULL, "16M"},
     [OPTION_LIMIT] = {"--limit", NULL, "copy_align=4"},
     [OPTION_STATS] = {"--stats", NULL, "stats.json"},
+    [OPTION_TRACE] = {"--trace", NULL, "trace.json"},
+    [OPTION_PROFILE] = {"--profile"},
     [OPTION_JSON] = {"--json"},
     [OPTION_FOR] = {"--for", NULL, "cuda"},
     [OPTION_HELP] = {"--help", "-h"},

@@ -10,6 +10,8 @@ typedef enum option {
     OPTION_BATCH,
     OPTION_LIMIT,
     OPTION_STATS,
+    OPTION_TRACE,
+    OPTION_PROFILE,
     OPTION_JSON,
     OPTION_FOR,
     OPTION_HELP,

@@ -36,4 +36,8 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+static inline bool would_replace(const replacement *planned, const struct stat *identity) {
+    return planned->exists && is_same_file(&planned->old, identity);
+}
+
 #endif

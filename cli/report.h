@@ -49,7 +49,4 @@ void print_text(char *text);
 /* Fails if anything printed did not arrive. */
 outcome flush_output(void);
 
-/* Appends `string` in quotes. Bytes that are not UTF-8 become U+FFFD. */
-void append_json_string(fy_text *json, const char *string);
-
 #endif

@@ -237,7 +237,8 @@ static outcome carry_out(launch *self, command_line *line) {
     TRY(load_kernel(self->job.context, kernel_name, &self->kernel));
     TRY(bind_all(self, line));
     size_t count = collect_args(self);
-    ferry_job_options options = prepare_job(&self->job);
+    ferry_job_options options;
+    TRY(prepare_job(&self->job, &options));
     if (self->purpose == TO_RUN) {
         TRY(await_job(&self->job, ferry_launch_with(self->kernel, count, self->args, &options)));
         TRY(print_reductions(self));

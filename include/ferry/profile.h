@@ -1,4 +1,4 @@
-/* Where the time and the bytes of a run went. */
+/* Where the time and the bytes of a run went. docs/profiling.md gives the method and its limits. */
 #ifndef FERRY_PROFILE_H
 #define FERRY_PROFILE_H
 
@@ -20,17 +20,22 @@ typedef struct ferry_profile_totals {
     uint64_t reserved[12];
 } ferry_profile_totals;
 
-/* Waits for earlier work, and records all that the context does from here on. */
+/* Waits for earlier work, and records all that the context does from here on. A context records one
+ * profile at a time. Meanwhile, each job sees its commands complete before the next begins. */
 FERRY_API ferry_status ferry_begin_profile(ferry_context *context);
 
-/* Waits for all work so far, and ends the recording. The profile outlives the context. */
+/* Waits for all work so far, and ends the recording. The profile outlives the context, and any
+ * thread may read it. A job that failed is left for ferry_finish() or its event to report; a lost
+ * device ends the recording with no profile. */
 FERRY_API ferry_status ferry_end_profile(ferry_context *context, ferry_profile **profile);
 
-/* Of one of the context's devices, counted from 0, or of all with -1. */
+/* Of one of the context's devices, counted from 0, or with -1 the sums over all, apart from
+ * `seconds`. */
 FERRY_API ferry_status ferry_get_profile_totals(const ferry_profile *profile, int32_t device,
                                                 ferry_profile_totals *totals);
 
-/* For people: the totals, each kernel's time, and every slow route taken. */
+/* For people: the totals, each kernel's time, and every slow route taken. Free this and the trace
+ * with ferry_free_text(). */
 FERRY_API ferry_status ferry_describe_profile(const ferry_profile *profile, char **text);
 
 /* A timeline in the JSON format that Perfetto opens. */

@@ -1,6 +1,7 @@
 /* Which tiles there are: finding, making and evicting them. */
 #include "array/cache.h"
 #include "base/math.h"
+#include "device/timeline.h"
 
 fy_tile *fy_cache_next_tile(const fy_cache *cache, const fy_region *region,
                             const fy_tile *previous) {
@@ -87,6 +88,8 @@ static ferry_status evict(fy_cache *cache, int64_t bytes) {
         if (spared->is_pinned || spared->is_anchored)
             continue;
         FY_TRY(fy_tile_flush(cache, spared, NULL));
+        fy_note_slow_route(cache->device, spared->buffer->size,
+                           "An array was evicted from the device to make room");
         bytes -= spared->buffer->capacity;
     }
     FY_TRY(fy_engine_drain(cache->engine));

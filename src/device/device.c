@@ -3,6 +3,7 @@
 #include "base/math.h"
 #include "base/process.h"
 #include "device/program.h"
+#include "device/timeline.h"
 
 #include <inttypes.h>
 
@@ -93,6 +94,7 @@ void fy_device_close(fy_device *device) {
     if (device->self)
         device->backend->close(device->self);
     fy_workers_destroy(device->workers);
+    fy_timeline_free(device->timeline);
     fy_text_free(&device->identity);
     pthread_mutex_destroy(&device->built_in_lock);
     fy_free(device);

@@ -41,6 +41,7 @@ typedef struct fy_device {
     fy_text identity;
     fy_failure loss; /* once set, nothing more is submitted */
     ferry_stats stats;
+    struct fy_timeline *timeline; /* NULL unless a profile is being recorded */
 
     uint64_t issued[FY_QUEUE_COUNT], submitted[FY_QUEUE_COUNT], completed[FY_QUEUE_COUNT];
 
@@ -84,6 +85,9 @@ ferry_status fy_device_submit(fy_device *device, const fy_ticket *ticket,
 
 /* Updates `completed`, after blocking on a submitted `serial` unless it is 0. */
 ferry_status fy_device_wait(fy_device *device, fy_queue queue, uint64_t serial);
+
+/* Waits for every command that has been submitted. */
+ferry_status fy_device_finish(fy_device *device);
 
 /* Records a failure of the driver as the loss of the device, and returns that. */
 ferry_status fy_device_lose(fy_device *device);

@@ -1,7 +1,8 @@
 /* Tickets. A command waits for those on other queues whose bytes it conflicts with, so batches that
  * use different parts of one buffer still overlap. */
 #include "base/math.h"
-#include "device/device.h"
+#include "base/process.h"
+#include "device/timeline.h"
 
 #include <string.h>
 
@@ -73,24 +74,57 @@ ferry_status fy_device_lose(fy_device *device) {
     return fy_failure_raise(&device->loss);
 }
 
-ferry_status fy_device_submit(fy_device *device, const fy_ticket *ticket,
-                              const fy_command *command) {
-    FY_TRY(fy_failure_raise(&device->loss));
+static ferry_status ask_driver(fy_device *device, fy_queue queue, uint64_t serial) {
+    uint64_t completed = device->completed[queue];
+    if (completed == device->submitted[queue])
+        return FERRY_OK;
+    if (device->backend->wait(device->self, queue, serial, &completed) != FERRY_OK)
+        return fy_device_lose(device);
+    device->completed[queue] = completed;
+    return FERRY_OK;
+}
+
+/* A command's end is when it is first seen complete, so a recording never blocks on one queue. */
+static ferry_status watch_until(fy_device *device, fy_queue awaited, uint64_t serial) {
+    for (unsigned rounds = 0;; fy_back_off(&rounds)) {
+        for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++) {
+            FY_TRY(ask_driver(device, queue, 0));
+            fy_timeline_observe(device->timeline, queue, device->completed[queue]);
+        }
+        if (device->completed[awaited] >= serial ||
+            device->completed[awaited] == device->submitted[awaited])
+            return FERRY_OK;
+    }
+}
+
+static ferry_status submit(fy_device *device, const fy_ticket *ticket, const fy_command *command) {
     if (device->backend->submit(device->self, ticket, command) != FERRY_OK)
         return fy_device_lose(device);
     device->submitted[ticket->queue] = ticket->serial;
     return FERRY_OK;
 }
 
+ferry_status fy_device_submit(fy_device *device, const fy_ticket *ticket,
+                              const fy_command *command) {
+    FY_TRY(fy_failure_raise(&device->loss));
+    if (!device->timeline)
+        return submit(device, ticket, command);
+    fy_timeline_submit(device->timeline, ticket);
+    FY_TRY(submit(device, ticket, command));
+    uint64_t too_old = ticket->serial < FY_MAX_WATCHED ? 0 : ticket->serial - FY_MAX_WATCHED + 1;
+    return watch_until(device, ticket->queue, too_old);
+}
+
 ferry_status fy_device_wait(fy_device *device, fy_queue queue, uint64_t serial) {
-    uint64_t completed = device->completed[queue];
-    if (serial != 0 && completed >= serial)
+    if (serial != 0 && device->completed[queue] >= serial)
         return FERRY_OK;
     FY_TRY(fy_failure_raise(&device->loss));
-    if (completed == device->submitted[queue])
-        return FERRY_OK;
-    if (device->backend->wait(device->self, queue, serial, &completed) != FERRY_OK)
-        return fy_device_lose(device);
-    device->completed[queue] = completed;
+    return device->timeline ? watch_until(device, queue, serial)
+                            : ask_driver(device, queue, serial);
+}
+
+ferry_status fy_device_finish(fy_device *device) {
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        FY_TRY(fy_device_wait(device, queue, device->submitted[queue]));
     return FERRY_OK;
 }

@@ -2,7 +2,7 @@
  * buffer is kept, with its history, for the next request of its size. Each is an allocation of its
  * own, so the budget cannot fragment. */
 #include "base/math.h"
-#include "device/device.h"
+#include "device/timeline.h"
 
 enum { MAX_SPARES = 64 };
 
@@ -27,6 +27,7 @@ ferry_status fy_buffer_create(fy_device *device, int64_t size, fy_buffer **buffe
     if (!device->traits.shares_host_memory &&
         (uint64_t)device->allocated > device->stats.peak_device_bytes)
         device->stats.peak_device_bytes = (uint64_t)device->allocated;
+    fy_note_allocation(device);
     return FERRY_OK;
 }
 

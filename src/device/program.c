@@ -1,8 +1,12 @@
 #include "device/program.h"
 
 #include "device/disk_cache.h"
+#include "device/timeline.h"
 
+#include <stdio.h>
 #include <string.h>
+
+static const char built_in_file[] = "<built-in>";
 
 struct fy_built_in {
     struct fy_built_in *next;
@@ -44,7 +48,7 @@ static ferry_status build_built_in(const fy_text *source, fy_program **program) 
     static const fy_specials none;
     fy_module *module = NULL;
     const fy_signature *signature = NULL;
-    FY_TRY(fy_module_parse(source->data, source->length, "<built-in>", true, &module));
+    FY_TRY(fy_module_parse(source->data, source->length, built_in_file, true, &module));
     ferry_status status = fy_module_find(module, NULL, &signature);
     if (status == FERRY_OK)
         status = fy_program_create(module, signature, &none, program);
@@ -78,6 +82,13 @@ ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_pr
     ferry_status status = find_built_in(device, source, program);
     pthread_mutex_unlock(&device->built_in_lock);
     return status;
+}
+
+fy_label fy_program_label(const fy_ir *ir) {
+    fy_label label;
+    snprintf(label.text, sizeof label.text, "%s%s", ir->name,
+             ir->file && strcmp(ir->file, built_in_file) == 0 ? " (built in)" : "");
+    return label;
 }
 
 /* In `pattern`, # is the element type, $ a shape, @ the loops and % an index. */
@@ -186,6 +197,9 @@ static fy_interface own_interface(const fy_ir *ir, const fy_variant *variant) {
 static ferry_status build_code(fy_device *device, const fy_ir *ir, const fy_variant *variant,
                                void **code) {
     fy_interface interface = own_interface(ir, variant);
+    int64_t begin = fy_begin_host_work(device);
+    uint64_t loaded = device->stats.kernels_loaded;
+    FY_TRY(fy_failure_raise(&device->loss));
     fy_text key = {0};
     fy_text_append(&key, device->identity.data, device->identity.length);
     ferry_status status = fy_emit(ir, variant, device->traits.target, &key);
@@ -196,6 +210,9 @@ static ferry_status build_code(fy_device *device, const fy_ir *ir, const fy_vari
         status = load_or_compile(
             device, &key, &(fy_source){0, key.data + start, key.length - start}, &interface, code);
     fy_text_free(&key);
+    fy_end_host_work(device, begin, FY_COMPILING, 0, "%s %s",
+                     device->stats.kernels_loaded > loaded ? "load" : "compile",
+                     fy_program_label(ir).text);
     return status;
 }
 
@@ -221,9 +238,11 @@ static void add_code(fy_device *device, fy_program *program, struct fy_code code
 ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
                                      const fy_source *source, const fy_interface *interface) {
     struct fy_code code = {0};
+    int64_t begin = fy_begin_host_work(device);
     FY_TRY(fy_failure_raise(&device->loss));
     FY_TRY(make_room_for_code(device, program));
     FY_TRY(load_or_compile(device, NULL, source, interface, &code.handle));
+    fy_end_host_work(device, begin, FY_COMPILING, 0, "compile %s", program->ir->name);
     add_code(device, program, code);
     return FERRY_OK;
 }

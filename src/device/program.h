@@ -34,6 +34,9 @@ ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_progr
 /* The same on bytes, with a third array `before`: it copies just those that differ from it. */
 ferry_status fy_merge_program(fy_device *device, int rank, fy_program **program);
 
+/* For profiles: its name, marked if it is a built-in. */
+fy_label fy_program_label(const fy_ir *ir);
+
 /* Gives a foreign program its one code. */
 ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
                                      const fy_source *source, const fy_interface *interface);

@@ -1,6 +1,7 @@
 #include "transfer/detour.h"
 
 #include "base/math.h"
+#include "device/timeline.h"
 
 enum { WIDEST_WORD = 16 };
 
@@ -152,6 +153,23 @@ static fy_region region_between(const fy_detour *detour) {
         if (moved.strides[axis] == 0)
             view.shape[axis] = moved.shape[axis] = 1;
     return fy_region_pair(&view, &moved);
+}
+
+void fy_note_detours(const fy_device *device, const fy_ir *ir, const fy_detour *detours) {
+    static const char *const reasons[] = {
+        [FY_OUT_OF_ORDER] = "the kernel cannot take its strides",
+        [FY_MISALIGNED] = "it starts at an offset that is not aligned",
+        [FY_BOUND_TWICE] = "it shares a buffer with an output",
+        [FY_TOO_MANY] = "the device has too few bindings, and arrays had to be packed together",
+    };
+    for (int i = 0; device->timeline && i < ir->array_count; i++) {
+        if (!detours[i].cause || detours[i].is_empty)
+            continue;
+        fy_region region = region_between(&detours[i]);
+        fy_note_slow_route(device, fy_region_bytes(&region),
+                           "'%s' of '%s' took a detour through scratch memory, since %s",
+                           ir->arrays[i].name, ir->name, reasons[detours[i].cause]);
+    }
 }
 
 ferry_status fy_enter_detours(fy_engine *engine, const fy_detour *detours, int count,

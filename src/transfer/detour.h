@@ -29,6 +29,9 @@ void fy_plan_foreign_detours(fy_detour *detours, int count, int64_t alignment,
 /* The arguments with a bit in `packed` share the scratch buffer of the first of them. */
 void fy_plan_packed_detours(fy_detour *detours, int count, uint32_t packed, int64_t *sizes);
 
+/* Counts each detour of one call of the kernel as a slow route. */
+void fy_note_detours(const fy_device *device, const fy_ir *ir, const fy_detour *detours);
+
 /* Queue the copies before and after the kernel. Both lists of buffers are by argument. */
 ferry_status fy_enter_detours(fy_engine *engine, const fy_detour *detours, int count,
                               fy_buffer *const *homes, fy_buffer *const *scratches);

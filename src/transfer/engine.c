@@ -69,6 +69,8 @@ static ferry_status queue_plain(fy_engine *engine, fy_command command, fy_buffer
     compute->plain = command;
     fy_use use = {buffer, {0, buffer ? buffer->capacity : 0}, true};
     compute->ticket = fy_device_order(engine->device, FY_COMPUTE, &use, 1);
+    fy_name_command(engine->device, &compute->ticket, command.kind == FY_ZERO ? "(zeroing)" : NULL,
+                    0);
     return fy_engine_advance(engine);
 }
 
@@ -137,7 +139,18 @@ ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocati
     fy_dispatch_bind(code, invocation, dispatch);
     compute->ticket =
         fy_device_order(engine->device, FY_COMPUTE, dispatch->uses, dispatch->binding_count);
+    if (engine->device->timeline)
+        fy_name_command(engine->device, &compute->ticket,
+                        fy_program_label(invocation->program->ir).text, 0);
     return fy_engine_advance(engine);
+}
+
+static void name_copy(const fy_device *device, const fy_ticket *ticket, const fy_buffer *buffer,
+                      int64_t bytes) {
+    if (buffer == device->fault)
+        fy_name_command(device, ticket, "read the fault word", 0);
+    else
+        fy_name_command(device, ticket, ticket->queue == FY_UPLOADS ? "upload" : "download", bytes);
 }
 
 static ferry_status queue_copy(fy_engine *engine, fy_lane *lane, const fy_transfer *transfer,
@@ -155,6 +168,7 @@ static ferry_status queue_copy(fy_engine *engine, fy_lane *lane, const fy_transf
     int64_t end = offset + (copy.rows - 1) * copy.pitch + copy.device.size;
     fy_use use = {buffer, {offset, end}, lane->direction == FY_UP};
     fy_ticket ticket = fy_device_order(device, lane->queue, &use, 1);
+    name_copy(device, &ticket, buffer, step->bytes);
     lane->chunks[ticket.serial % FY_MAX_CHUNKS] =
         (fy_chunk){transfer, step->position, step->bytes, step->lead, ticket, copy};
     return fy_engine_advance(engine);
@@ -167,6 +181,10 @@ static ferry_status queue_through_scratch(fy_engine *engine, fy_lane *lane,
     fy_buffer **scratch = &lane->scratch[lane->scratch_uses++ % FY_COUNT_OF(lane->scratch)];
     if (!*scratch)
         FY_TRY(fy_buffer_create(device, device->scratch, scratch));
+    fy_note_slow_route(
+        device, step->bytes,
+        "%s went through scratch memory and a kernel, since the device cannot copy such short rows or parts of words",
+        lane->direction == FY_UP ? "An upload" : "A download");
     fy_shuffle shuffle;
     fy_device_copy copy = {
         step->device, lane->direction == FY_UP ? FY_HOME : FY_AWAY, {buffer, *scratch}};
@@ -212,6 +230,7 @@ static ferry_status move(fy_engine *engine, fy_direction direction, const fy_reg
     if (buffer->is_shared)
         FY_TRY(queue_mark(engine, buffer));
     FY_TRY(begin_transfer(engine, lane, region, &plan, &transfer));
+    fy_note_runs(engine->device, &plan.host);
     ferry_status status = FERRY_OK;
     for (int64_t position = 0; position < plan.bytes && status == FERRY_OK;) {
         fy_step step = fy_plan_step(&plan, position);
@@ -252,7 +271,7 @@ static bool host_has_passed(const fy_engine *engine, fy_mark mark) {
 ferry_status fy_engine_drain(fy_engine *engine) {
     while (!host_has_passed(engine, fy_engine_mark(engine)))
         FY_TRY(fy_engine_pump(engine));
-    return FERRY_OK;
+    return engine->device->timeline ? fy_device_finish(engine->device) : FERRY_OK;
 }
 
 ferry_status fy_engine_reach(fy_engine *engine, fy_mark mark) {

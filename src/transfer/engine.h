@@ -66,7 +66,7 @@ bool fy_engine_has_reached(const fy_engine *engine, fy_mark mark);
 ferry_status fy_engine_poll(fy_engine *engine);
 
 /* Returns when the host has nothing more to do: every command is submitted, and every download has
- * landed. The device may still be busy. */
+ * landed. The device may still be busy, unless a profile is being recorded. */
 ferry_status fy_engine_drain(fy_engine *engine);
 
 /* After the device is lost: the host regions of downloads that did not land, one a call. */

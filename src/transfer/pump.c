@@ -73,6 +73,7 @@ static ferry_status begin_packing(fy_engine *engine, fy_lane *lane, fy_chunk *ch
                      .bypasses_cache = is_large && (!up || engine->staging.packs_past_cache),
                      .part_size = engine->staging.part};
     fy_pack_task(&chunk->packing, &chunk->task);
+    fy_time_task(device, &chunk->task, &chunk->watch);
     fy_workers_start(device->workers, &chunk->task);
     lane->packing++;
     engine->has_moved = true;
@@ -83,6 +84,7 @@ static void finish(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
     const fy_backend *backend = engine->device->backend;
     if (backend->unmap)
         backend->unmap(engine->device->self, chunk->slot->memory);
+    fy_note_packing(engine->device, &chunk->ticket, &chunk->watch);
     chunk->slot->is_taken = false;
     chunk->slot->busy_until = ++lane->finished;
     engine->has_moved = true;

@@ -2,10 +2,12 @@
 #ifndef FY_TRANSFER_QUEUES_H
 #define FY_TRANSFER_QUEUES_H
 
+#include "device/timeline.h"
 #include "pack/pack.h"
 #include "transfer/engine.h"
 
 enum { FY_MAX_SLOTS = 32, FY_MAX_CHUNKS = 256, FY_MAX_TRANSFERS = 64, FY_MAX_COMPUTES = 128 };
+_Static_assert(FY_MAX_CHUNKS + FY_MAX_COMPUTES <= FY_MAX_UNSUBMITTED, "a timeline holds them all");
 
 typedef struct fy_slot {
     void *memory;
@@ -28,6 +30,7 @@ typedef struct fy_chunk {
     fy_slot *slot;
     fy_packing packing;
     fy_task task;
+    fy_stopwatch watch;
 } fy_chunk;
 
 /* One direction. An upload is packed and then submitted; a download is submitted and then unpacked.

@@ -24,8 +24,6 @@ foreach(source ${cli_sources})
   endforeach()
 endforeach()
 
-target_sources(cli_test_commands PRIVATE ${PROJECT_SOURCE_DIR}/cli/report.c)
-
 # test_examples reads these from beside itself, so that it runs from a copy of the build folder.
 file(GLOB example_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.fy)
 foreach(kernel ${example_kernels})

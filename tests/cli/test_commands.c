@@ -1,5 +1,5 @@
 /* Options, scalars, and the commands that only look. */
-#include "../../cli/report.h"
+#include "base/json.h"
 #include "tool.h"
 
 #include <stdio.h>
@@ -28,7 +28,7 @@ TEST(lists_devices) {
     assert_int_equal(json[0], '[');
 }
 
-/* No device here has a name that needs it, so the tool's routine is linked in. */
+/* No device here has a name that needs it, so the routine is called directly. */
 TEST(escapes_json_strings) {
     static const char *const cases[][2] = {
         {"a \"b\" \\ \n", "\"a \\\"b\\\" \\\\ \\u000a\""},
@@ -37,7 +37,7 @@ TEST(escapes_json_strings) {
     };
     for (int i = 0; i < FY_COUNT_OF(cases); i++) {
         fy_text json = {0};
-        append_json_string(&json, cases[i][0]);
+        fy_json_string(&json, cases[i][0]);
         assert_string_equal(json.data, cases[i][1]);
         fy_text_free(&json);
     }
