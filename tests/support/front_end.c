@@ -146,6 +146,14 @@ static void check_ir(const fy_ir *ir) {
     for (int i = 0; i < ir->array_count; i++)
         for (int axis = 0; axis < ir->arrays[i].rank; axis++)
             check_expr(ir, ir->arrays[i].shape[axis], FERRY_I64, set);
+    for (int i = 0; i < ir->temporary_count; i++)
+        for (int axis = 0; axis < ir->temporaries[i].rank; axis++)
+            check_expr(ir, ir->temporaries[i].shape[axis], FERRY_I64, set);
+    for (int i = 0; i < ir->call_count; i++)
+        for (fy_expr **scalar = ir->calls[i].scalars;
+             scalar < ir->calls[i].scalars + FY_MAX_SCALARS; scalar++)
+            if (*scalar)
+                check_expr(ir, *scalar, (*scalar)->type, set);
     for (int i = 0; i < ir->rank; i++)
         check_expr(ir, ir->indices[i].bound, FERRY_I64, set);
     check_list(ir, ir->body, set, NULL);

@@ -143,6 +143,14 @@ static const char rich_source[] =
     "note ( r , u ) ; top = max ( top , pick ( a [ y ] , x ) ) ; "
     "b [ y ] [ 0 ] = u > 2 || W [ x ] [ 1 ] ? ldexp ( 0.1 , u ) : - sqrt ( t [ 0 ] ) * ~ 'c' ; } ";
 
+static const char pipeline_source[] =
+    "const i32 C = 3 ; kernel top ( in T a [ n ] , reduce ( max ) T r ) for ( i < n , j < m ) { } "
+    "kernel by ( in T a [ n ] , f32 s , out T b [ n ] , T k = 1 ) { b [ 0 ] = s * k ; } "
+    "pipeline q ( in T a [ n ] , T s , inout T b [ n ] ) { by ( a , s , b ) ; } "
+    "pipeline p ( const i32 c , in T a [ n ] , out T b [ n ] , reduce ( max ) T r ) { "
+    "T t [ n + C ] , peak ; f32 g = cos ( n ) / c ; top ( a , peak , 2 ) ; top ( a , r , n ) ; "
+    "by ( a , g , t , - c ) ; by ( t , peak , b ) ; q ( t , r , b ) ; q ( b , sizeof g , t ) ; } ";
+
 typedef struct word {
     const char *text;
     size_t length;
@@ -164,21 +172,28 @@ static void write_mutant(rng *source, const word *words, int count, fy_text *tex
     }
 }
 
-TEST(damaged_sources_give_sound_ir_or_an_error) {
-    static word words[sizeof rich_source / 2];
+static void check_mutants(const char *original) {
+    static word words[(sizeof rich_source + sizeof pipeline_source) / 2];
     int count = 0, accepted = 0;
-    for (const char *at = rich_source; *at; at += words[count++].length)
+    for (const char *at = original; *at; at += words[count++].length)
         words[count] = (word){at, strcspn(at, " ") + 1};
     rng source = {2};
     for (int round = 0; round < 3000; round++) {
         fy_text text = {0};
         write_mutant(&source, words, count, &text);
         ferry_status status = lower_text(&text);
-        if (status != FERRY_OK)
+        if (status == FERRY_ERROR_ARGUMENT)
+            assert_fails(status, FERRY_ERROR_ARGUMENT, "name one of them");
+        else if (status != FERRY_OK)
             assert_fails(status, FERRY_ERROR_SOURCE, "k.fy:", "error: ");
         accepted += status == FERRY_OK;
     }
     assert_in_range(accepted, 100, 1500);
+}
+
+TEST(damaged_sources_give_sound_ir_or_an_error) {
+    check_mutants(rich_source);
+    check_mutants(pipeline_source);
 }
 
 TEST(every_truncation_is_an_error) {
