@@ -83,7 +83,9 @@ typedef struct ferry_native_device ferry_native_device; /* see ferry/native.h */
 
 typedef struct ferry_options {
     /* "cpu", or "cuda", "opencl", "vulkan" or "webgpu" with an optional ":N". Default:
-     * $FERRY_DEVICE, else the best real GPU, else "cpu". */
+     * $FERRY_DEVICE, else the best real GPU, else "cpu". With a list, such as "cuda:0,cuda:1",
+     * arrays belong to the first, and large jobs are shared among all. The other options are for
+     * each. */
     const char *device;
     uint64_t memory;     /* the device budget in bytes. Default: most of what is free */
     uint64_t batch;      /* caps the bytes of any one array in a batch */
@@ -105,7 +107,7 @@ FERRY_API ferry_status ferry_finish(ferry_context *context);
 
 FERRY_API ferry_status ferry_get_device(ferry_context *context, ferry_device_info *device);
 
-/* Totals since the context was opened. */
+/* Totals over its devices since the context was opened. */
 typedef struct ferry_stats {
     uint64_t batches;
     uint64_t bytes_up; /* bytes of arrays, without padding */
@@ -238,7 +240,7 @@ typedef struct ferry_source {
     const char *text;
     size_t length;      /* Default: up to the first NUL */
     const char *file;   /* names the source in messages */
-    const char *kernel; /* may be NULL if the source has just one */
+    const char *kernel; /* a kernel or pipeline; may be NULL if there is just one of either */
     uint64_t reserved[4];
 } ferry_source;
 

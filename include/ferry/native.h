@@ -18,7 +18,7 @@ extern "C" {
  * A VkDevice must be of version 1.2 or later, and have `timelineSemaphore` enabled. */
 struct ferry_native_device {
     void *instance; /* VkInstance, WGPUInstance */
-    void *adapter;  /* VkPhysicalDevice */
+    void *adapter;  /* VkPhysicalDevice; a WGPUAdapter, if you have it */
     void *context;  /* CUcontext, cl_context, VkDevice, WGPUDevice */
     /* CUstream, an in-order cl_command_queue, a VkQueue that computes, WGPUQueue. For CUDA, NULL is
      * the default stream. */

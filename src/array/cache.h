@@ -31,6 +31,7 @@ struct fy_cache {
     fy_engine *engine;
     int64_t device_memory;
     int64_t anchored_bytes; /* of the device's room */
+    uint64_t epoch;         /* changes when a tile goes or is anchored */
     fy_span_node *tiles;
     fy_tile *oldest, *newest;
     fy_losses losses;
@@ -76,6 +77,9 @@ void fy_tile_pin(fy_cache *cache, fy_tile *tile);
 /* Frees a tile, dirty or not. The engine must be drained. */
 void fy_tile_drop(fy_cache *cache, fy_tile *tile);
 
+/* Writes back and frees every tile that holds some of the view, unless it is anchored. */
+ferry_status fy_cache_evict_view(fy_cache *cache, const fy_view *view);
+
 /* ---- Coherence (coherence.c) ---- */
 
 /* Writes back the tile's dirty bytes within `region`, or all of them if that is NULL. */
@@ -106,6 +110,9 @@ ferry_status fy_cache_mark_stale(fy_cache *cache, const fy_tile *except, const f
 ferry_status fy_cache_host_read(fy_cache *cache, const fy_view *view);
 ferry_status fy_cache_host_write(fy_cache *cache, const fy_view *view);
 ferry_status fy_cache_host_overwrite(fy_cache *cache, const fy_view *view);
+
+/* The host may have changed any of the view that it had. It does not drain. */
+ferry_status fy_cache_host_changed(fy_cache *cache, const fy_view *view);
 
 /* Mark as lost, for a reason that follows the word "because": all of a view; its dirty bytes; a
  * tile's dirty bytes. */

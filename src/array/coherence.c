@@ -186,6 +186,27 @@ ferry_status fy_cache_host_overwrite(fy_cache *cache, const fy_view *view) {
     return status;
 }
 
+static ferry_status refresh(void *user, const fy_region *part, bool exact) {
+    (void)exact;
+    FY_TRY(fy_cache_flush(user, part));
+    return fy_cache_mark_stale(user, NULL, part);
+}
+
+ferry_status fy_cache_host_changed(fy_cache *cache, const fy_view *view) {
+    if (fy_view_elements(view) == 0)
+        return FERRY_OK;
+    fy_region region = fy_region_of(view);
+    fy_region_set changed = {0};
+    if (!fy_cache_is_dirty(cache, &region) || !fy_region_set_add(&changed, &region))
+        return refresh(cache, &region, true);
+    for (fy_tile *tile = NULL; (tile = fy_cache_next_tile(cache, &region, tile));)
+        for (int i = 0; i < tile->dirty.count; i++)
+            fy_region_set_take(&changed, &tile->dirty.items[i], NULL, NULL);
+    ferry_status status = fy_region_set_take(&changed, NULL, refresh, cache);
+    fy_region_set_free(&changed);
+    return status;
+}
+
 void fy_cache_lose(fy_cache *cache, const fy_view *view, const char *reason) {
     if (fy_view_elements(view) == 0)
         return;

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -39,11 +40,12 @@ static void *map_temporary_file(int64_t size) {
 }
 
 /* The kernel would promise any amount, and kill the process when it is touched. */
-static void *allocate_zeros(const fy_cache *cache, int64_t size, bool may_spill) {
+static void *allocate_zeros(const fy_cache *cache, int64_t size, bool may_spill, bool *is_on_disk) {
     if (size < SMALLEST_MAPPED)
         return fy_allocate((size_t)size);
     int64_t most = fy_physical_memory();
     void *memory = may_spill && size > most / 4 ? map_temporary_file(size) : NULL;
+    *is_on_disk = memory != NULL;
     return memory || size > most + cache->device_memory ? memory : fy_map_zeros((size_t)size);
 }
 
@@ -56,7 +58,8 @@ static void free_zeros(void *memory, size_t size) {
 
 ferry_status fy_storage_allocate(fy_cache *cache, fy_view *view, int64_t size, bool may_spill,
                                  fy_storage **storage) {
-    void *memory = allocate_zeros(cache, size, may_spill);
+    bool is_on_disk = false;
+    void *memory = allocate_zeros(cache, size, may_spill, &is_on_disk);
     if (!memory)
         return FY_FAIL(
             FERRY_ERROR_MEMORY,
@@ -69,8 +72,25 @@ ferry_status fy_storage_allocate(fy_cache *cache, fy_view *view, int64_t size, b
         return status;
     }
     (*storage)->owned = memory;
+    (*storage)->is_on_disk = is_on_disk;
     (*storage)->owned_size = (size_t)size;
     return FERRY_OK;
+}
+
+void fy_storage_clear(fy_cache *cache, fy_storage *storage) {
+    if (!storage->was_written)
+        return;
+    storage->was_written = false;
+    if (storage->owned_size < SMALLEST_MAPPED ||
+        madvise(storage->owned, storage->owned_size,
+                storage->is_on_disk ? MADV_REMOVE : MADV_DONTNEED) != 0)
+        memset(storage->owned, 0, storage->owned_size);
+    for (fy_tile *tile = storage->tiles, *next = NULL; tile; tile = next) {
+        next = tile->next_of_storage;
+        tile->dirty.count = tile->stale.count = 0;
+        if (!fy_region_set_add(&tile->stale, &tile->region))
+            fy_tile_drop(cache, tile);
+    }
 }
 
 bool fy_storage_release_shared(fy_storage *storage) {

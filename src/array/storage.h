@@ -14,9 +14,11 @@ typedef struct fy_storage {
     ferry_wrap_options options;
     void *owned; /* NULL if borrowed */
     size_t owned_size;
-    atomic_int handles;        /* arrays that are views of it */
-    atomic_int references;     /* one for all the handles, and one for each use in a job */
-    atomic_bool is_exposed;    /* the caller has been given its address */
+    atomic_int handles;     /* arrays that are views of it */
+    atomic_int references;  /* one for all the handles, and one for each use in a job */
+    atomic_bool is_exposed; /* the caller has been given its address */
+    bool is_on_disk;
+    int uses_to_come;          /* for the job that owns it to count with */
     bool was_written;          /* by a job */
     struct fy_storage *lender; /* if it is a wrap of the application's device memory */
     struct fy_tile *tiles;     /* those that were made for its views, and go when it does */
@@ -50,6 +52,9 @@ void fy_storage_release_unused(fy_cache *cache, fy_storage *storage);
 
 /* Drops a reference. With the last go its tiles; borrowed memory is first written back. */
 ferry_status fy_storage_release(fy_cache *cache, fy_storage *storage);
+
+/* Makes Ferry's own memory blank again, with no transfer. Its tiles stay. The engine is drained. */
+void fy_storage_clear(fy_cache *cache, fy_storage *storage);
 
 /* Known to hold only zeros, which a device can make for itself. */
 static inline bool fy_storage_is_blank(const fy_storage *storage) {

@@ -63,6 +63,7 @@ static void free_tile(fy_cache *cache, fy_tile *tile) {
 void fy_tile_anchor(fy_cache *cache, fy_tile *tile) {
     if (!tile->is_anchored && !tile->buffer->is_adopted)
         cache->anchored_bytes += tile->buffer->capacity;
+    cache->epoch += !tile->is_anchored;
     tile->is_anchored = tile->buffer->is_shared = true;
 }
 
@@ -73,6 +74,7 @@ void fy_tile_drop(fy_cache *cache, fy_tile *tile) {
         tile->buffer->is_shared = false;
         cache->anchored_bytes -= tile->buffer->capacity;
     }
+    cache->epoch++;
     cache->tiles = fy_span_tree_remove(cache->tiles, &tile->node);
     unlink_by_age(cache, tile);
     *tile->link_of_storage = tile->next_of_storage;
@@ -97,6 +99,22 @@ static ferry_status evict(fy_cache *cache, int64_t bytes) {
         newer = tile->newer;
         if (!tile->is_pinned && !tile->is_anchored)
             fy_tile_drop(cache, tile);
+    }
+    return FERRY_OK;
+}
+
+ferry_status fy_cache_evict_view(fy_cache *cache, const fy_view *view) {
+    if (fy_view_elements(view) == 0)
+        return FERRY_OK;
+    fy_region region = fy_region_of(view);
+    for (fy_tile *tile = fy_cache_next_tile(cache, &region, NULL), *next = NULL; tile;
+         tile = next) {
+        next = fy_cache_next_tile(cache, &region, tile);
+        if (tile->is_anchored || !fy_regions_may_overlap(&tile->region, &region))
+            continue;
+        FY_TRY(fy_tile_flush(cache, tile, NULL));
+        FY_TRY(fy_engine_drain(cache->engine));
+        fy_tile_drop(cache, tile);
     }
     return FERRY_OK;
 }

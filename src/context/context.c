@@ -3,16 +3,39 @@
 
 #include "base/process.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static ferry_status open_device(ferry_context *context, const fy_backend *backend, int index,
-                                const ferry_options *options, fy_staging staging) {
-    fy_cache *cache = &context->cache;
+static ferry_status add_device(ferry_context *context, const fy_backend *backend, int index,
+                               const ferry_options *options, fy_staging staging) {
+    int number = context->device_count++;
+    fy_cache *cache = &context->caches[number];
+    pthread_mutex_init(&cache->storages_lock, NULL);
+    staging = fy_staging_with_defaults(staging);
     FY_TRY(fy_device_open(backend, index, options, staging.chunk, &cache->device));
+    cache->device->number = number;
     FY_TRY(fy_engine_create(cache->device, &staging, &cache->engine));
-    context->info = fy_device_info(backend, options->native ? -1 : index, &cache->device->traits);
     cache->device_memory = cache->device->traits.shares_host_memory ? 0 : cache->device->budget;
+    ferry_device_info info =
+        fy_device_info(backend, options->native ? -1 : index, &cache->device->traits);
+    memcpy(context->ids[number], info.id, sizeof info.id);
+    size_t used = strlen(context->info.id);
+    if (number == 0)
+        context->info = info;
+    else
+        snprintf(context->info.id + used, sizeof info.id - used, ",%s", info.id);
     return FERRY_OK;
+}
+
+static void close_devices(ferry_context *context) {
+    for (fy_cache *cache = context->caches; cache < context->caches + context->device_count;
+         cache++) {
+        fy_engine_destroy(cache->engine);
+        fy_device_close(cache->device);
+        cache->engine = NULL;
+        cache->device = NULL;
+    }
 }
 
 ferry_status fy_context_open(const fy_backend *backend, int index, const ferry_options *options,
@@ -24,23 +47,22 @@ ferry_status fy_context_open(const fy_backend *backend, int index, const ferry_o
     made->generation = fy_fork_generation();
     made->batch = options->batch;
     pthread_mutex_init(&made->lock, NULL);
-    pthread_mutex_init(&made->cache.storages_lock, NULL);
+
     pthread_cond_init(&made->turn_changed, NULL);
     pthread_cond_init(&made->job_arrived, NULL);
-    ferry_status status =
-        open_device(made, backend, index, options, fy_staging_with_defaults(staging));
+    ferry_status status = add_device(made, backend, index, options, staging);
     if (status == FERRY_OK) {
         *context = made;
         return FERRY_OK;
     }
-    fy_device_close(made->cache.device);
+    close_devices(made);
     fy_context_release(made);
     return status;
 }
 
 static ferry_status find_native(const ferry_options *options, const fy_backend **backend) {
     FY_REQUIRE_UNRESERVED(options->native);
-    if (!options->device || strchr(options->device, ':'))
+    if (!options->device || strpbrk(options->device, ":,"))
         return FY_FAIL(FERRY_ERROR_ARGUMENT,
                        "with `native`, `device` names the API, with no number");
     int index = 0;
@@ -48,6 +70,22 @@ static ferry_status find_native(const ferry_options *options, const fy_backend *
     if (!(*backend)->native_device)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "the device %s has no native handles",
                        (*backend)->name);
+    return FERRY_OK;
+}
+
+/* Opens all but the first of the list. */
+static ferry_status add_others(ferry_context *context, const char *list,
+                               const ferry_options *options) {
+    while (list && (list = strchr(list, ','))) {
+        const fy_backend *backend = NULL;
+        int index = 0;
+        if (!*++list || context->device_count == FY_MAX_DEVICES)
+            return FY_FAIL(FERRY_ERROR_ARGUMENT,
+                           "a list of devices has a name after each comma, and at most %d",
+                           FY_MAX_DEVICES);
+        FY_TRY(fy_find_device(list, &backend, &index));
+        FY_TRY(add_device(context, backend, index, options, (fy_staging){0}));
+    }
     return FERRY_OK;
 }
 
@@ -62,7 +100,16 @@ ferry_status ferry_open(const ferry_options *options, ferry_context **context) {
     int index = 0;
     FY_TRY(options->native ? find_native(options, &backend)
                            : fy_find_device(options->device, &backend, &index));
-    return fy_context_open(backend, index, options, (fy_staging){0}, context);
+    FY_TRY(fy_context_open(backend, index, options, (fy_staging){0}, context));
+    ferry_status status = add_others(
+        *context, options->device && *options->device ? options->device : getenv("FERRY_DEVICE"),
+        options);
+    if (status != FERRY_OK) {
+        close_devices(*context);
+        fy_context_release(*context);
+        *context = NULL;
+    }
+    return status;
 }
 
 ferry_context *fy_context_retain(ferry_context *context) {
@@ -73,10 +120,13 @@ ferry_context *fy_context_retain(ferry_context *context) {
 void fy_context_release(ferry_context *context) {
     if (--context->references > 0)
         return;
-    fy_losses_prune(&context->cache.losses, NULL);
+    for (int i = 0; i < context->device_count; i++) {
+        fy_losses_prune(&context->caches[i].losses, NULL);
+        pthread_mutex_destroy(&context->caches[i].storages_lock);
+    }
     pthread_cond_destroy(&context->job_arrived);
     pthread_cond_destroy(&context->turn_changed);
-    pthread_mutex_destroy(&context->cache.storages_lock);
+
     pthread_mutex_destroy(&context->lock);
     fy_free(context);
 }
@@ -106,7 +156,7 @@ ferry_status ferry_finish(ferry_context *context) {
     return fy_end_turn(context, finish(context));
 }
 
-static ferry_status close_device(ferry_context *context) {
+static ferry_status write_back_and_close(ferry_context *context) {
     fy_cache *cache = &context->cache;
     fy_failure failure = {FERRY_OK};
     for (fy_tile *tile = cache->oldest; tile; tile = tile->newer) {
@@ -120,10 +170,7 @@ static ferry_status close_device(ferry_context *context) {
         fy_tile_lose_dirty(cache, cache->oldest, failure.message);
         fy_tile_drop(cache, cache->oldest);
     }
-    fy_engine_destroy(cache->engine);
-    fy_device_close(cache->device);
-    cache->engine = NULL;
-    cache->device = NULL;
+    close_devices(context);
     return fy_failure_raise(&failure);
 }
 
@@ -132,7 +179,7 @@ ferry_status ferry_close(ferry_context *context) {
         return FERRY_OK;
     FY_TRY(fy_context_check(context, true));
     fy_take_turn(context);
-    ferry_status status = fy_end_turn(context, close_device(context));
+    ferry_status status = fy_end_turn(context, write_back_and_close(context));
     fy_stop_thread(context);
     fy_context_release(context);
     return status;
@@ -148,6 +195,17 @@ ferry_status ferry_get_stats(ferry_context *context, ferry_stats *stats) {
     FY_REQUIRE(context != NULL && stats != NULL);
     FY_TRY(fy_context_check(context, true));
     fy_take_turn(context);
-    *stats = context->cache.device->stats;
+    *stats = (ferry_stats){0};
+    for (int i = 0; i < context->device_count; i++) {
+        const ferry_stats *own = &context->caches[i].device->stats;
+        stats->batches += own->batches;
+        stats->bytes_up += own->bytes_up;
+        stats->bytes_down += own->bytes_down;
+        stats->copy_commands += own->copy_commands;
+        stats->peak_device_bytes += own->peak_device_bytes;
+        stats->live_device_bytes += own->live_device_bytes;
+        stats->kernels_compiled += own->kernels_compiled;
+        stats->kernels_loaded += own->kernels_loaded;
+    }
     return fy_end_turn(context, FERRY_OK);
 }

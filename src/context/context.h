@@ -1,4 +1,4 @@
-/* A context: one device, its cache, and the order in which calls get at them. */
+/* A context: one or more devices, their caches, and the order in which calls get at them. */
 #ifndef FY_CONTEXT_CONTEXT_H
 #define FY_CONTEXT_CONTEXT_H
 
@@ -9,10 +9,16 @@
 struct ferry_context {
     atomic_int references; /* the open context itself, and every handle */
     unsigned generation;
-    ferry_device_info info;
+    ferry_device_info info; /* of the first device, but its id lists them all */
+    int device_count;
+    char ids[FY_MAX_DEVICES][sizeof((ferry_device_info){0}.id)];
     uint64_t batch;
 
-    fy_cache cache;        /* these two belong to whoever has the turn */
+    /* These belong to whoever has the turn. */
+    union {
+        fy_cache cache; /* the first, which arrays belong to */
+        fy_cache caches[FY_MAX_DEVICES];
+    };
     fy_failure unreported; /* of a job that had no event */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -60,9 +66,22 @@ ferry_status fy_context_check(const ferry_context *context, bool needs_device);
 
 ferry_status fy_find_backend(const char *name, const fy_backend **backend);
 
-/* Resolves a name such as "cuda:1", or the default if it is NULL. */
+/* Resolves the first name of a list such as "cuda:1,opencl", or of the default if it is NULL. */
 ferry_status fy_find_device(const char *name, const fy_backend **backend, int *index);
 ferry_device_info fy_device_info(const fy_backend *backend, int index, const fy_traits *traits);
+
+/* The device that a kernel runs on, given the name of one of the context's or NULL. */
+ferry_status fy_place_kernel(const ferry_kernel *kernel, const char *name, int *device);
+
+/* ---- jobs.c ---- */
+
+/* Makes the passes of the job's nodes. */
+ferry_status fy_build_passes(ferry_context *context, fy_job *job);
+
+/* Consumes the job, which may be NULL if `status`, which says how building it went, is a failure.
+ */
+ferry_status fy_start_job(ferry_context *context, fy_job *job, ferry_status status,
+                          ferry_event **event);
 
 /* ---- turns.c ---- */
 

@@ -69,15 +69,26 @@ static ferry_status find_named(const char *name, const fy_backend **backend, int
     return FERRY_OK;
 }
 
+static ferry_status find_first(const char *list, const fy_backend **backend, int *index) {
+    fy_label name;
+    list += strspn(list, " ");
+    size_t length = strcspn(list, ",");
+    while (length > 0 && list[length - 1] == ' ')
+        length--;
+    snprintf(name.text, sizeof name.text, "%.*s", (int)fy_min((int64_t)length, sizeof name.text),
+             list);
+    return find_named(name.text, backend, index);
+}
+
 ferry_status fy_find_device(const char *name, const fy_backend **backend, int *index) {
     if (name && *name)
-        return find_named(name, backend, index);
+        return find_first(name, backend, index);
     name = getenv("FERRY_DEVICE");
     if (!name || !*name) {
         find_best(backend, index);
         return FERRY_OK;
     }
-    ferry_status status = find_named(name, backend, index);
+    ferry_status status = find_first(name, backend, index);
     return status == FERRY_OK ? status : FY_FAIL(status, "FERRY_DEVICE: %s", ferry_message());
 }
 
@@ -123,5 +134,30 @@ ferry_status ferry_list_devices(ferry_device_info *devices, size_t capacity, siz
                                          index == chosen_index;
         }
     }
+    return FERRY_OK;
+}
+
+static bool names_device(const char *name, const char *id) {
+    size_t length = strlen(name);
+    return strncasecmp(name, id, length) == 0 && (id[length] == '\0' || id[length] == ':');
+}
+
+ferry_status fy_place_kernel(const ferry_kernel *kernel, const char *name, int *device) {
+    const ferry_context *context = kernel->context;
+    int own = kernel->is_foreign ? kernel->device->number : 0;
+    *device = own > 0 ? own : FY_ANY_DEVICE;
+    if (!name || !*name)
+        return FERRY_OK;
+    int named = kernel->is_foreign && names_device(name, context->ids[own]) ? own : 0;
+    while (named < context->device_count && !names_device(name, context->ids[named]))
+        named++;
+    if (named == context->device_count)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the context has no device '%s'; it has %s", name,
+                       context->info.id);
+    if (kernel->is_foreign && named != own)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT, "the foreign kernel runs on %s, not on '%s'",
+                       context->ids[own], name);
+    if (context->device_count > 1)
+        *device = named;
     return FERRY_OK;
 }

@@ -18,7 +18,7 @@ static ferry_status begin(request *call, ferry_context *context, const ferry_job
     FY_REQUIRE_UNRESERVED(&call->options);
     FY_TRY(fy_context_check(context, true));
     call->options.batch = call->options.batch ? call->options.batch : context->batch;
-    return fy_job_create(&context->cache, &call->options, &call->job);
+    return fy_job_create(context->caches, context->device_count, &call->options, &call->job);
 }
 
 static ferry_status explain(fy_job *job, char **result) {
@@ -28,27 +28,44 @@ static ferry_status explain(fy_job *job, char **result) {
                              result);
 }
 
-/* Consumes the job. `status` says how building it went. */
-static ferry_status end(request *call, ferry_status status) {
-    ferry_event *event = NULL;
-    if (status == FERRY_OK && !call->text && call->options.event)
-        status = fy_event_create(call->context, &event);
-    if (status != FERRY_OK || call->text) {
-        fy_take_turn(call->context);
-        fy_failure failure = {FERRY_OK};
-        fy_failure_keep(&failure, status == FERRY_OK ? explain(call->job, call->text) : status);
-        fy_job_destroy(call->job);
-        return fy_end_turn(call->context, fy_failure_raise(&failure));
-    }
-    status = fy_submit(call->context, call->job, event);
+static ferry_status drop(ferry_context *context, fy_job *job, ferry_status status, char **text) {
+    fy_take_turn(context);
+    fy_failure failure = {FERRY_OK};
+    fy_failure_keep(&failure, status == FERRY_OK ? explain(job, text) : status);
+    fy_job_end(job);
+    return fy_end_turn(context, fy_failure_raise(&failure));
+}
+
+ferry_status fy_start_job(ferry_context *context, fy_job *job, ferry_status status,
+                          ferry_event **event) {
+    ferry_event *made = NULL;
     if (status == FERRY_OK && event)
-        *call->options.event = event;
+        status = fy_event_create(context, &made);
+    if (status != FERRY_OK)
+        return drop(context, job, status, NULL);
+    status = fy_submit(context, job, made);
+    if (status == FERRY_OK && event)
+        *event = made;
     else
-        ferry_release_event(event);
+        ferry_release_event(made);
     return status;
 }
 
-static ferry_status build_launch(request *call, fy_bound *bound, ferry_array **allocated) {
+/* Consumes the job. `status` says how building it went. */
+static ferry_status end(request *call, ferry_status status) {
+    return call->text ? drop(call->context, call->job, status, call->text)
+                      : fy_start_job(call->context, call->job, status, call->options.event);
+}
+
+ferry_status fy_build_passes(ferry_context *context, fy_job *job) {
+    if (!fy_job_is_steered_early(job))
+        return fy_job_add_nodes(job);
+    fy_take_turn(context);
+    return fy_end_turn(context, fy_job_add_nodes(job));
+}
+
+static ferry_status build_launch(request *call, ferry_kernel *kernel, fy_bound *bound,
+                                 ferry_array **allocated) {
     for (int i = 0; i < bound->program->ir->array_count; i++) {
         if (bound->arrays[i])
             continue;
@@ -58,7 +75,10 @@ static ferry_status build_launch(request *call, fy_bound *bound, ferry_array **a
             return FY_FAIL(status, "'%s': %s", bound->program->ir->arrays[i].name, ferry_message());
         bound->arrays[i] = allocated[i];
     }
-    return fy_job_add_launch(call->job, bound);
+    fy_usage usage = {0};
+    FY_TRY(fy_place_kernel(kernel, NULL, &usage.device));
+    FY_TRY(fy_nodes_add(&call->job->nodes, kernel, bound, &usage));
+    return fy_build_passes(call->context, call->job);
 }
 
 static ferry_status launch(ferry_kernel *kernel, size_t count, const ferry_arg *args,
@@ -73,7 +93,8 @@ static ferry_status launch(ferry_kernel *kernel, size_t count, const ferry_arg *
     fy_bound bound;
     ferry_array *allocated[FY_MAX_ARRAYS] = {NULL};
     ferry_status status = fy_bind(kernel, count, args, text ? FY_NEED_SHAPES : FY_NEED_ALL, &bound);
-    status = end(&call, status == FERRY_OK ? build_launch(&call, &bound, allocated) : status);
+    status =
+        end(&call, status == FERRY_OK ? build_launch(&call, kernel, &bound, allocated) : status);
     for (int i = 0; i < kernel->signature->array_count; i++) {
         if (allocated[i] && status == FERRY_OK && !text)
             *bound.args[i]->result = allocated[i];

@@ -12,6 +12,7 @@ ferry_status ferry_compile_source(ferry_context *context, const ferry_source *so
     FY_REQUIRE_UNRESERVED(source);
     FY_TRY(fy_context_check(context, true));
     FY_TRY(fy_kernel_create(context, source, kernel));
+    (*kernel)->device = context->cache.device;
     fy_context_retain(context);
     return FERRY_OK;
 }
@@ -19,6 +20,14 @@ ferry_status ferry_compile_source(ferry_context *context, const ferry_source *so
 ferry_status ferry_compile(ferry_context *context, const char *text, const char *name,
                            ferry_kernel **kernel) {
     return ferry_compile_source(context, &(ferry_source){.text = text, .kernel = name}, kernel);
+}
+
+/* The first that takes the language, or failing that the first. */
+static fy_device *device_for(const ferry_context *context, ferry_language language) {
+    for (int i = 0; (unsigned)language <= FERRY_WGSL && i < context->device_count; i++)
+        if (context->caches[i].device->traits.languages >> language & 1)
+            return context->caches[i].device;
+    return context->cache.device;
 }
 
 ferry_status ferry_import(ferry_context *context, const ferry_foreign *foreign,
@@ -29,13 +38,14 @@ ferry_status ferry_import(ferry_context *context, const ferry_foreign *foreign,
     FY_REQUIRE_UNRESERVED(foreign);
     FY_TRY(fy_context_check(context, true));
     fy_take_turn(context);
-    FY_TRY(fy_end_turn(context, fy_import(context, context->cache.device, foreign, kernel)));
+    FY_TRY(fy_end_turn(
+        context, fy_import(context, device_for(context, foreign->language), foreign, kernel)));
     fy_context_retain(context);
     return FERRY_OK;
 }
 
 void ferry_release_kernel(ferry_kernel *kernel) {
-    if (!kernel)
+    if (!kernel || --kernel->references > 0)
         return;
     fy_context_release(kernel->context);
     fy_kernel_destroy(kernel);
@@ -94,6 +104,11 @@ ferry_status ferry_emit(ferry_kernel *kernel, size_t count, const ferry_arg *arg
     if (bound.program->foreign)
         return FY_FAIL(FERRY_ERROR_ARGUMENT, "Ferry generates no source for a foreign kernel");
     const fy_ir *ir = bound.program->ir;
+    if (ir->is_pipeline)
+        return FY_FAIL(
+            FERRY_ERROR_ARGUMENT,
+            "'%s' is a pipeline, which has no code of its own; name one of the kernels that it calls, such as '%s'",
+            ir->name, ir->call_count ? ir->calls[0].callee->name : "");
     fy_variant variant = {.narrow = true, .inner = (uint8_t)(ir->rank > 0 ? ir->rank - 1 : 0)};
     for (int i = 0; i < ir->array_count; i++)
         variant.bindings[i] = (uint8_t)(i + 1);

@@ -6,20 +6,10 @@
 const char *const fy_activity_names[FY_ACTIVITY_COUNT] = {"compiling", "packing",     "uploading",
                                                           "computing", "downloading", "unpacking"};
 
-static int device_count(const ferry_context *context) {
-    (void)context;
-    return 1;
-}
-
-static fy_cache *cache_at(ferry_context *context, int index) {
-    (void)index;
-    return &context->cache;
-}
-
 /* The failure of a job is left for ferry_finish() or its event. */
 static ferry_status finish_commands(ferry_context *context) {
-    for (int i = 0; i < device_count(context); i++) {
-        fy_cache *cache = cache_at(context, i);
+    for (int i = 0; i < context->device_count; i++) {
+        fy_cache *cache = &context->caches[i];
         FY_TRY(fy_failure_raise(&cache->device->loss));
         FY_TRY(fy_engine_reach(cache->engine, fy_engine_mark(cache->engine)));
     }
@@ -27,19 +17,19 @@ static ferry_status finish_commands(ferry_context *context) {
 }
 
 static ferry_status abandon(ferry_context *context, ferry_status status) {
-    for (int i = 0; i < device_count(context); i++)
-        fy_timeline_free(fy_timeline_stop(cache_at(context, i)->device, 0));
+    for (int i = 0; i < context->device_count; i++)
+        fy_timeline_free(fy_timeline_stop(context->caches[i].device, 0));
     return status;
 }
 
 static ferry_status begin(ferry_context *context) {
-    if (cache_at(context, 0)->device->timeline)
+    if (context->caches[0].device->timeline)
         return FY_FAIL(FERRY_ERROR_ARGUMENT,
                        "a profile is already being recorded; end it with ferry_end_profile()");
     FY_TRY(finish_commands(context));
     int64_t now = fy_now();
-    for (int i = 0; i < device_count(context); i++)
-        if (fy_timeline_start(cache_at(context, i)->device, now) != FERRY_OK)
+    for (int i = 0; i < context->device_count; i++)
+        if (fy_timeline_start(context->caches[i].device, now) != FERRY_OK)
             return abandon(context, FERRY_ERROR_MEMORY);
     return FERRY_OK;
 }
@@ -52,20 +42,20 @@ ferry_status ferry_begin_profile(ferry_context *context) {
 }
 
 static ferry_status end(ferry_context *context, ferry_profile **profile) {
-    if (!cache_at(context, 0)->device->timeline)
+    if (!context->caches[0].device->timeline)
         return FY_FAIL(FERRY_ERROR_ARGUMENT,
                        "no profile is being recorded; begin one with ferry_begin_profile()");
     ferry_status status = finish_commands(context);
     if (status != FERRY_OK)
         return abandon(context, status);
     int64_t now = fy_now();
-    int count = device_count(context);
+    int count = context->device_count;
     ferry_profile *made = fy_allocate(sizeof *made + (size_t)count * sizeof *made->devices);
     if (!made)
         return abandon(context, FY_OUT_OF_MEMORY());
     made->device_count = count;
     for (int i = 0; i < count; i++) {
-        fy_device *device = cache_at(context, i)->device;
+        fy_device *device = context->caches[i].device;
         made->devices[i].info = fy_device_info(
             device->backend, device->is_borrowed ? -1 : device->index, &device->traits);
         made->devices[i].timeline = fy_timeline_stop(device, now);

@@ -46,7 +46,7 @@ static void conclude(ferry_context *context, fy_job *job, ferry_event *event, fe
     fy_failure_keep(event ? &event->failure : &context->unreported, status);
     if (status != FERRY_OK)
         fy_job_lose(job);
-    fy_job_destroy(job);
+    fy_job_end(job);
     if (event) {
         event->mark = fy_engine_mark(context->cache.engine);
         event->is_complete =
@@ -157,7 +157,7 @@ ferry_status fy_submit(ferry_context *context, fy_job *job, ferry_event *event) 
         run_while_brief(context, job, event);
         return FERRY_OK;
     }
-    fy_job_destroy(job);
+    fy_job_end(job);
     ferry_release_event(event);
     return fy_end_turn(context, fy_failure_raise(&failure));
 }

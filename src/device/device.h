@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-enum { FY_WORD = 4, FY_MAX_HISTORY = 12 };
+enum { FY_WORD = 4, FY_MAX_HISTORY = 12, FY_MAX_DEVICES = 8 };
 
 /* Device memory, with the recent commands that used it, from which waits are derived. */
 typedef struct fy_buffer {
@@ -35,6 +35,7 @@ typedef struct fy_device {
     const fy_backend *backend;
     void *self;
     int index;
+    int number;       /* among its context's devices */
     bool is_borrowed; /* FY_COMPUTE is the application's queue */
     fy_traits traits; /* with the user's stricter limits */
     fy_workers *workers;

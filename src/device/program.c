@@ -40,7 +40,8 @@ void fy_program_release(fy_program *program) {
     if (program->ir)
         fy_ir_free(program->ir);
     fy_free(program->foreign);
-    fy_free(program->codes);
+    for (int i = 0; i < FY_MAX_DEVICES; i++)
+        fy_free(program->codes[i].items);
     fy_free(program);
 }
 
@@ -92,19 +93,19 @@ fy_label fy_program_label(const fy_ir *ir) {
 }
 
 /* In `pattern`, # is the element type, $ a shape, @ the loops and % an index. */
-static ferry_status pointwise_program(fy_device *device, const char *pattern, int64_t word,
+static ferry_status pointwise_program(fy_device *device, const char *pattern, ferry_type type,
                                       int rank, fy_program **program) {
     static const char shape[] = "[a][b][c][d][e][f][g][h]", index[] = "[i][j][k][l][m][n][o][p]";
     static const char bounds[] = "i < a, j < b, k < c, l < d, m < e, n < f, o < g, p < h";
     fy_text source = {0};
     for (; *pattern; pattern++) {
         if (*pattern == '#')
-            fy_text_print(&source, "u%d", (int)word * 8);
+            fy_text_print(&source, "%s", ferry_type_name(type));
         else if (*pattern == '$' || *pattern == '%')
             fy_text_append(&source, *pattern == '$' ? shape : index, 3 * (size_t)rank);
-        else if (*pattern == '@')
-            fy_text_append(&source, bounds, 7 * (size_t)rank - 2);
-        else
+        else if (*pattern == '@' && rank > 0)
+            fy_text_print(&source, "for (%.*s)", 7 * rank - 2, bounds);
+        else if (*pattern != '@')
             fy_text_append(&source, pattern, 1);
     }
     ferry_status status = fy_built_in_program(device, &source, program);
@@ -112,37 +113,58 @@ static ferry_status pointwise_program(fy_device *device, const char *pattern, in
     return status;
 }
 
+ferry_status fy_typed_copy_program(fy_device *device, ferry_type type, int rank,
+                                   fy_program **program) {
+    return pointwise_program(device, "kernel copy(in # src$, out # dst$) @ { dst% = src%; }", type,
+                             rank, program);
+}
+
 ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_program **program) {
-    return pointwise_program(device, "kernel copy(in # src$, out # dst$) for (@) { dst% = src%; }",
-                             word, rank, program);
+    return fy_typed_copy_program(device, FERRY_U8 + __builtin_ctzll((uint64_t)word), rank, program);
+}
+
+ferry_status fy_combine_program(fy_device *device, const fy_ir_array *array, fy_program **program) {
+#define COMBINE(value) "kernel combine(in # src$, inout # dst$) @ { dst% = " value "; }"
+    static const char *const patterns[] = {[FY_REDUCE_SUM] = COMBINE("dst% + src%"),
+                                           [FY_REDUCE_PRODUCT] = COMBINE("dst% * src%"),
+                                           [FY_REDUCE_MIN] = COMBINE("min(dst%, src%)"),
+                                           [FY_REDUCE_MAX] = COMBINE("max(dst%, src%)")};
+#undef COMBINE
+    return pointwise_program(device, patterns[array->reduction], array->type, array->rank, program);
 }
 
 ferry_status fy_merge_program(fy_device *device, int rank, fy_program **program) {
     return pointwise_program(
         device,
-        "kernel merge(in # src$, out # dst$, in # before$) for (@) { if (src% != before%) dst% = src%; }",
-        1, rank, program);
+        "kernel merge(in # src$, out # dst$, in # before$) @ { if (src% != before%) dst% = src%; }",
+        FERRY_U8, rank, program);
+}
+
+static struct fy_codes *codes_of(const fy_device *device, fy_program *program) {
+    return &program->codes[device->number];
 }
 
 static void unload(fy_device *device, fy_program **link) {
     fy_program *program = *link;
     if (device->loss.status == FERRY_OK)
         fy_device_wait(device, FY_COMPUTE, device->submitted[FY_COMPUTE]);
-    for (int i = 0; i < program->code_count; i++)
-        device->backend->unload(device->self, program->codes[i].handle);
-    program->code_count = 0;
-    *link = program->next_loaded;
+    struct fy_codes *codes = codes_of(device, program);
+    for (int i = 0; i < codes->count; i++)
+        device->backend->unload(device->self, codes->items[i].handle);
+    codes->count = 0;
+    *link = codes->next_loaded;
+    program->devices--;
     fy_program_release(program);
 }
 
-/* A job holds its programs until its commands are submitted, so one that only the device still
- * refers to has no more to come. */
+/* A job holds its programs until its commands are submitted, so one that only devices still refer
+ * to has no more to come. */
 static void unload_abandoned(fy_device *device) {
     for (fy_program **link = &device->loaded; *link;) {
-        if ((*link)->references == 1)
+        if ((*link)->references == (*link)->devices)
             unload(device, link);
         else
-            link = &(*link)->next_loaded;
+            link = &codes_of(device, *link)->next_loaded;
     }
 }
 
@@ -218,19 +240,20 @@ static ferry_status build_code(fy_device *device, const fy_ir *ir, const fy_vari
 
 static ferry_status make_room_for_code(fy_device *device, fy_program *program) {
     unload_abandoned(device);
-    struct fy_code *codes =
-        fy_grow(program->codes, &program->code_capacity, program->code_count + 1, sizeof *codes);
-    if (!codes)
-        return FY_OUT_OF_MEMORY();
-    program->codes = codes;
-    return FERRY_OK;
+    struct fy_codes *codes = codes_of(device, program);
+    struct fy_code *items =
+        fy_grow(codes->items, &codes->capacity, codes->count + 1, sizeof *items);
+    codes->items = items ? items : codes->items;
+    return items ? FERRY_OK : FY_OUT_OF_MEMORY();
 }
 
 static void add_code(fy_device *device, fy_program *program, struct fy_code code) {
-    program->codes[program->code_count++] = code;
-    if (program->code_count == 1) {
-        program->next_loaded = device->loaded;
+    struct fy_codes *codes = codes_of(device, program);
+    codes->items[codes->count++] = code;
+    if (codes->count == 1) {
+        codes->next_loaded = device->loaded;
         device->loaded = fy_program_retain(program);
+        program->devices++;
     }
 }
 
@@ -249,9 +272,10 @@ ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
 
 ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,
                              void **code) {
-    for (int i = 0; i < program->code_count; i++) {
-        if (program->foreign || memcmp(&program->codes[i].variant, variant, sizeof *variant) == 0) {
-            *code = program->codes[i].handle;
+    const struct fy_codes *codes = codes_of(device, program);
+    for (int i = 0; i < codes->count; i++) {
+        if (program->foreign || memcmp(&codes->items[i].variant, variant, sizeof *variant) == 0) {
+            *code = codes->items[i].handle;
             return FERRY_OK;
         }
     }

@@ -9,13 +9,15 @@ typedef struct fy_program {
     atomic_int references;
     fy_ir *ir;
     struct fy_foreign *foreign; /* NULL for one of Ferry's own */
-    /* The rest belongs to the device. */
-    struct fy_code {
-        fy_variant variant;
-        void *handle;
-    } * codes;
-    int code_count, code_capacity;
-    struct fy_program *next_loaded;
+    atomic_int devices;         /* that have code of it; each holds a reference */
+    struct fy_codes {
+        struct fy_code {
+            fy_variant variant;
+            void *handle;
+        } * items;
+        int count, capacity;
+        struct fy_program *next_loaded;
+    } codes[FY_MAX_DEVICES]; /* each belongs to the device of that number */
 } fy_program;
 
 /* These three, and the built-ins, may be called from any thread. */
@@ -31,7 +33,14 @@ ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_pr
  * then `dst`, and its scalars are the extents. */
 ferry_status fy_copy_program(fy_device *device, int64_t word, int rank, fy_program **program);
 
-/* The same on bytes, with a third array `before`: it copies just those that differ from it. */
+/* The same on any type and rank. */
+ferry_status fy_typed_copy_program(fy_device *device, ferry_type type, int rank,
+                                   fy_program **program);
+
+/* Likewise, but it reduces `src` into `dst` as the array is reduced. */
+ferry_status fy_combine_program(fy_device *device, const fy_ir_array *array, fy_program **program);
+
+/* The copy of bytes, with a third array `before`: it copies just those that differ from it. */
 ferry_status fy_merge_program(fy_device *device, int rank, fy_program **program);
 
 /* For profiles: its name, marked if it is a built-in. */

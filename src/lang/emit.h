@@ -1,7 +1,8 @@
 /* From IR to a device's source code, and the arguments that the generated code takes.
  *
  * The entry point is FY_ENTRY_POINT. It takes one block of parameters and some bindings, of which
- * the first is the fault word: a u32 that an access out of range raises to its id plus 1.
+ * the first is the fault word: a u32 that an access out of range raises to its id plus 1 and
+ * the launch's `fault_base`.
  *   C:    void entry(const void *parameters, char *const *bindings, int64_t group)
  *         called once for each group, from any threads, in any order
  *   CUDA: __global__ void entry(struct parameters, char *binding0, char *binding1, ...)

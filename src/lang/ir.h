@@ -187,6 +187,7 @@ typedef struct fy_ir {
 typedef struct fy_values {
     fy_number scalars[FY_MAX_SCALARS];
     int64_t shapes[FY_MAX_ARRAYS][FERRY_MAX_RANK];
+    uint32_t fault_base; /* added to its faults, to tell them from those of kernels beside it */
 } fy_values;
 
 /* A box of the index space: begin[v] <= index variable v < end[v]. */

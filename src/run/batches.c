@@ -11,6 +11,8 @@ enum {
     SMALLEST_OVERLAPPED = 8 << 20, /* a job that moves less is left whole */
     AMPLE_BATCH = 64 << 20,        /* larger ones gain nothing, and delay progress and cancelling */
     AMPLE_MAPPING = 64 << 20,
+    AMPLE_HOST_TEMPORARIES = 32 << 20,
+    AMPLE_TEMPORARIES = 512 << 20,
     MAX_SAMPLES = 4,
 };
 
@@ -29,7 +31,7 @@ typedef struct search {
 
 fy_box fy_batch_box(const fy_schedule *schedule, int64_t number) {
     fy_box box = schedule->pass->box;
-    for (int i = schedule->ir->rank - 1; i >= 0; i--) {
+    for (int i = schedule->pass->rank - 1; i >= 0; i--) {
         int v = schedule->order[i];
         int64_t extent = schedule->extents[v], count = fy_ceil_div(box.end[v], extent);
         box.begin[v] = number % count * extent;
@@ -39,44 +41,10 @@ fy_box fy_batch_box(const fy_schedule *schedule, int64_t number) {
     return box;
 }
 
-static bool is_whole(const fy_schedule *schedule, const fy_box *box) {
-    return memcmp(box, &schedule->pass->box, sizeof *box) == 0;
-}
-
-ferry_status fy_pass_footprints(const fy_schedule *schedule, const fy_box *box,
-                                fy_footprint *footprints, fy_proof *proof) {
-    const fy_foreign *foreign = schedule->pass->program->foreign;
-    FY_TRY(fy_find_footprints(&schedule->scene, box, footprints, proof));
-    proof->in_range |= foreign != NULL; /* there is no fault word to read */
-    for (int i = 0; foreign && i < schedule->ir->array_count; i++)
-        footprints[i].overwrites &= foreign->arrays[i].is_mapped && !(schedule->joined >> i & 1);
-    return FERRY_OK;
-}
-
-ferry_status fy_batch_footprints(const fy_schedule *schedule, const fy_box *box,
-                                 fy_footprint *footprints) {
-    bool whole = is_whole(schedule, box);
-    fy_proof unused;
-    if (!whole)
-        FY_TRY(fy_pass_footprints(schedule, box, footprints, &unused));
-    for (int i = 0; i < schedule->ir->array_count; i++) {
-        const fy_footprint *all = &schedule->placements[i].footprint;
-        if (whole || !all->touched.any) {
-            footprints[i] = *all;
-            continue;
-        }
-        int rank = schedule->ir->arrays[i].rank;
-        fy_block hull = fy_cover_hull(&all->touched, rank);
-        fy_cover_clip(&footprints[i].touched, rank, &hull);
-        fy_cover_clip(&footprints[i].written, rank, &hull);
-    }
-    return FERRY_OK;
-}
-
 static ferry_status add_box(const fy_schedule *schedule, const fy_box *box, fy_demand *demand) {
-    fy_footprint footprints[FY_MAX_ARRAYS];
-    FY_TRY(fy_batch_footprints(schedule, box, footprints));
-    fy_demand_add(schedule, footprints, demand);
+    const fy_batch *batch = NULL;
+    FY_TRY(fy_find_batch(schedule, box, &batch));
+    fy_demand_add(schedule, batch, demand);
     return FERRY_OK;
 }
 
@@ -85,7 +53,7 @@ static ferry_status measure(const search *work, shape *batch) {
     memset(&batch->demand, 0, sizeof batch->demand);
     for (int i = 0; i < work->sample_count; i++) {
         fy_box box = schedule->pass->box;
-        for (int v = 0; v < schedule->ir->rank; v++) {
+        for (int v = 0; v < schedule->pass->rank; v++) {
             int64_t extent = batch->extents[v];
             box.begin[v] = fy_clamp(work->samples[i][v] - extent / 2, 0, box.end[v] - extent);
             box.end[v] = box.begin[v] + extent;
@@ -113,16 +81,17 @@ static void add_sample(search *work, const fy_box *box) {
 
 static ferry_status find_what_follows(search *work) {
     const fy_schedule *schedule = work->splitter.schedule;
-    fy_footprint footprints[FY_MAX_ARRAYS];
+    const fy_batch *batch = NULL;
     memset(work->splitter.follows, 0, sizeof work->splitter.follows);
-    for (int v = 0; v < schedule->ir->rank; v++) {
+    for (int v = 0; v < schedule->pass->rank; v++) {
         fy_box slab = schedule->pass->box;
         slab.begin[v] = slab.end[v] / 2;
         slab.end[v] = slab.begin[v] + 1;
-        FY_TRY(fy_batch_footprints(schedule, &slab, footprints));
-        for (int i = 0; i < schedule->ir->array_count; i++)
-            if (!fy_covers_equal(&footprints[i].touched, &schedule->placements[i].footprint.touched,
-                                 schedule->ir->arrays[i].rank))
+        FY_TRY(fy_find_batch(schedule, &slab, &batch));
+        for (int i = 0; i < schedule->pass->operand_count; i++)
+            if (!fy_covers_equal(&batch->footprints[i].touched,
+                                 &fy_whole_footprint(schedule, i)->touched,
+                                 schedule->pass->operands[i].view.rank))
                 work->splitter.follows[i] |= 1U << v;
     }
     return FERRY_OK;
@@ -133,20 +102,22 @@ static ferry_status find_what_follows(search *work) {
 static void order_loops(search *work, const fy_demand *whole) {
     fy_schedule *schedule = work->splitter.schedule;
     double weights[FERRY_MAX_RANK] = {0}, strides[FERRY_MAX_RANK] = {0};
-    for (int i = 0; i < schedule->ir->array_count; i++) {
+    for (int i = 0; i < schedule->pass->operand_count; i++) {
         const fy_view *view = &schedule->pass->operands[i].view;
         double bytes = (double)whole->bytes[i];
-        for (int axis = 0; axis < view->rank; axis++)
-            if (schedule->ir->facts->arrays[i].follows[axis] >= 0)
-                strides[schedule->ir->facts->arrays[i].follows[axis]] +=
-                    bytes * (double)fy_abs(view->strides[axis]);
-        for (int v = 0; v < schedule->ir->rank; v++)
+        for (int axis = 0; axis < view->rank; axis++) {
+            int variable = fy_variable_followed(schedule->pass, i, axis);
+            if (variable >= 0)
+                strides[variable] += bytes * (double)fy_abs(view->strides[axis]);
+        }
+        for (int v = 0; v < schedule->pass->rank; v++)
             if (schedule->placements[i].residence == FY_STREAMED &&
                 work->splitter.follows[i] >> v & 1)
-                weights[v] += bytes * (schedule->ir->arrays[i].role == FERRY_REDUCE ? 0x1p20 : 1);
+                weights[v] +=
+                    bytes * (schedule->pass->operands[i].role == FERRY_REDUCE ? 0x1p20 : 1);
     }
     int *order = schedule->order;
-    for (int v = 0; v < schedule->ir->rank; v++) {
+    for (int v = 0; v < schedule->pass->rank; v++) {
         int at = v;
         for (;
              at > 0 && (weights[v] != weights[order[at - 1]] ? weights[v] > weights[order[at - 1]]
@@ -179,16 +150,25 @@ static double judge_mapping(const shape *before, const shape *after) {
     return shrinks ? after->cost.effort * after->cost.mapped : USELESS;
 }
 
+static double judge_temporaries(const shape *before, const shape *after) {
+    bool shrinks = after->excess == 0 && after->cost.temporary < 0.8 * before->cost.temporary;
+    return shrinks ? after->cost.effort : USELESS;
+}
+
+static double judge_effort(const shape *before, const shape *after) {
+    (void)before;
+    return after->excess == 0 ? after->cost.effort : USELESS;
+}
+
 /* A foreign kernel's threads may work together, so its groups stay whole. Their number becomes a
  * power of two, which keeps its windows aligned. */
 static int64_t half_of(const fy_schedule *schedule, int variable, int64_t extent) {
-    const fy_foreign *foreign = schedule->pass->program->foreign;
-    if (!foreign)
-        return fy_ceil_div(extent, 2);
-    int64_t points = foreign->group_points[variable], groups = fy_ceil_div(extent, points);
-    return groups > 1 && foreign->splittable >> variable & 1
-               ? points << (63 - __builtin_clzll((uint64_t)groups - 1))
-               : extent;
+    const fy_pass *pass = schedule->pass;
+    int64_t points = pass->granules[variable], groups = fy_ceil_div(extent, points);
+    if (groups == 1 || !(pass->splittable >> variable & 1))
+        return extent;
+    return pass->has_foreign ? points << (63 - __builtin_clzll((uint64_t)groups - 1))
+                             : fy_ceil_div(extent, 2);
 }
 
 /* Sets `*variable` to -1 if no extent can shrink. */
@@ -197,7 +177,7 @@ static ferry_status halve(const search *work, const shape *batch, judge by, shap
     const fy_schedule *schedule = work->splitter.schedule;
     double best_score = 0;
     *variable = -1;
-    for (int i = 0; i < schedule->ir->rank; i++) {
+    for (int i = 0; i < schedule->pass->rank; i++) {
         int v = schedule->order[i];
         shape half;
         int64_t extent = half_of(schedule, v, batch->extents[v]);
@@ -270,6 +250,39 @@ static ferry_status shrink_mapping(const search *work, shape *batch) {
     return FERRY_OK;
 }
 
+/* The host's temporaries should stay in its cache, and a GPU's gain nothing by being huge. */
+static bool has_large_temporaries(const search *work, const fy_cost *cost) {
+    return cost->temporary >
+           (work->splitter.schedule->is_on_host ? AMPLE_HOST_TEMPORARIES : AMPLE_TEMPORARIES);
+}
+
+static ferry_status shrink_temporaries(const search *work, shape *batch) {
+    double most_computed = 1.25 * batch->cost.temporary * batch->cost.batches;
+    while (has_large_temporaries(work, &batch->cost)) {
+        shape half;
+        int variable = 0;
+        FY_TRY(halve(work, batch, judge_temporaries, &half, &variable));
+        if (variable < 0 || judge_temporaries(batch, &half) == USELESS ||
+            half.cost.temporary * half.cost.batches > most_computed ||
+            half.cost.moved > 1.05 * batch->cost.moved)
+            break;
+        *batch = half;
+    }
+    return FERRY_OK;
+}
+
+static ferry_status shrink_to_share(const search *work, shape *batch) {
+    while (batch->cost.batches < (double)work->splitter.schedule->pass->least_batches) {
+        shape half;
+        int variable = 0;
+        FY_TRY(halve(work, batch, judge_effort, &half, &variable));
+        if (variable < 0 || half.excess > 0)
+            break;
+        *batch = half;
+    }
+    return FERRY_OK;
+}
+
 static ferry_status shrink_to_overlap(const search *work, shape *batch) {
     while (wants_overlap(work, &batch->cost)) {
         shape half;
@@ -292,7 +305,7 @@ static bool is_splintered(const search *work, const shape *batch, const fy_deman
     const fy_schedule *schedule = work->splitter.schedule;
     int64_t most = fy_min(work->splitter.device->traits.max_binding,
                           schedule->pass->batch_cap ? schedule->pass->batch_cap : INT64_MAX);
-    for (int i = 0; i < schedule->ir->array_count; i++)
+    for (int i = 0; i < schedule->pass->operand_count; i++)
         if (schedule->placements[i].residence == FY_RESIDENT && batch->cost.batches > 256 &&
             whole->reach[i] > most &&
             batch->demand.reach[i] > work->splitter.device->traits.max_binding / 2 &&
@@ -304,7 +317,7 @@ static bool is_splintered(const search *work, const shape *batch, const fy_deman
 static void adopt(fy_schedule *schedule, const shape *batch) {
     memcpy(schedule->extents, batch->extents, sizeof batch->extents);
     schedule->batch_count = 1;
-    for (int v = 0; v < schedule->ir->rank; v++)
+    for (int v = 0; v < schedule->pass->rank; v++)
         schedule->batch_count *= fy_ceil_div(schedule->pass->box.end[v], batch->extents[v]);
 }
 
@@ -327,11 +340,20 @@ static ferry_status split(search *work, shape *batch) {
     FY_TRY(measure(work, batch));
     fy_demand whole = batch->demand;
     order_loops(work, &whole);
-    FY_TRY(shrink_to_fit(work, batch, !work->splitter.schedule->pass->program->foreign));
+    const fy_pass *pass = work->splitter.schedule->pass;
+    if (pass->grid[0]) {
+        memcpy(batch->extents, pass->grid, sizeof pass->grid);
+        FY_TRY(measure(work, batch));
+    }
+    FY_TRY(shrink_to_fit(work, batch, !pass->has_foreign));
     if (is_splintered(work, batch, &whole))
         return FERRY_ERROR_MEMORY;
-    FY_TRY(shrink_mapping(work, batch));
-    FY_TRY(shrink_to_overlap(work, batch));
+    if (!pass->grid[0]) {
+        FY_TRY(shrink_mapping(work, batch));
+        FY_TRY(shrink_temporaries(work, batch));
+        FY_TRY(shrink_to_overlap(work, batch));
+        FY_TRY(shrink_to_share(work, batch));
+    }
     FY_TRY(check_all(work, batch));
     while (batch->excess > 0) {
         FY_TRY(shrink_to_fit(work, batch, false));
@@ -340,39 +362,49 @@ static ferry_status split(search *work, shape *batch) {
     return FERRY_OK;
 }
 
-static void complete(const search *work, const shape *batch) {
-    fy_schedule *schedule = work->splitter.schedule;
-    fy_variant *variant = &schedule->variant;
-    adopt(schedule, batch);
-    schedule->moved = batch->cost.moved;
-    variant->narrow = schedule->proof.narrow;
-    memcpy(variant->gaps, batch->demand.gaps, sizeof variant->gaps);
-    uint8_t bindings[FY_MAX_ARRAYS] = {0}, binding_count = 0;
-    for (int i = 0; i < schedule->ir->array_count; i++) {
-        fy_placement *placement = &schedule->placements[i];
-        placement->buffer_count = fy_stream_buffers(&work->splitter, batch->extents, i);
-        placement->buffer_size = batch->demand.bytes[i];
-        placement->scratch_size = batch->demand.scratch[i];
-        int owner = schedule->packed >> i & 1 ? __builtin_ctz(schedule->packed) : placement->owner;
-        if (bindings[owner] == 0)
-            bindings[owner] = ++binding_count;
-        variant->bindings[i] = bindings[owner];
-        variant->narrow &=
-            fy_max(batch->demand.reach[i], batch->demand.scratch[i]) < 2 * FY_GIB - FY_MIB;
+static void choose_variant(fy_schedule *schedule, int number, const fy_demand *demand) {
+    const fy_stage *stage = &schedule->pass->stages[number];
+    fy_stage_plan *plan = &schedule->stages[number];
+    fy_variant *variant = &plan->variant;
+    uint8_t bindings[FY_MAX_ARRAYS + 1] = {0},
+                                     binding_count = 0; /* by owner, then the packed one */
+    variant->narrow = plan->proof.narrow;
+    for (int i = 0; i < fy_stage_ir(stage)->array_count; i++) {
+        int operand = stage->operands[i], owner = schedule->placements[operand].owner;
+        uint8_t *binding = &bindings[plan->packed >> i & 1 ? FY_MAX_ARRAYS : owner];
+        variant->bindings[i] = *binding = *binding ? *binding : ++binding_count;
+        memcpy(variant->gaps[i], demand->gaps[operand], sizeof variant->gaps[i]);
+        variant->narrow &= fy_max(demand->reach[owner], demand->scratch[i]) < 2 * FY_GIB - FY_MIB;
     }
 }
 
-ferry_status fy_choose_batches(const fy_device *device, int64_t room, bool overlaps,
-                               fy_schedule *schedule) {
-    search work = {{device, schedule, room, overlaps}};
+static void complete(const search *work, const shape *batch) {
+    fy_schedule *schedule = work->splitter.schedule;
+    adopt(schedule, batch);
+    schedule->moved = batch->cost.moved;
+    schedule->recomputed = batch->cost.temporary * batch->cost.batches;
+    memcpy(schedule->scratch_sizes, batch->demand.scratch, sizeof schedule->scratch_sizes);
+    for (int i = 0; i < schedule->pass->operand_count; i++) {
+        schedule->placements[i].buffer_count =
+            fy_stream_buffers(&work->splitter, batch->extents, i);
+        schedule->placements[i].buffer_size = fy_buffer_size(schedule, &batch->demand, i);
+    }
+    for (int i = 0; i < schedule->pass->stage_count; i++)
+        choose_variant(schedule, i, &batch->demand);
+}
+
+ferry_status fy_choose_batches(int64_t room, bool overlaps, fy_schedule *schedule) {
+    search work = {{schedule->device, schedule, room, overlaps}};
     shape batch;
     memcpy(batch.extents, schedule->pass->box.end, sizeof batch.extents);
     memset(work.splitter.follows, 0xff, sizeof work.splitter.follows); /* until it is known */
-    for (int v = 0; v < schedule->ir->rank; v++)
+    for (int v = 0; v < schedule->pass->rank; v++)
         schedule->order[v] = v;
     add_sample(&work, &schedule->pass->box);
     FY_TRY(measure(&work, &batch));
-    if (batch.excess > 0 || wants_overlap(&work, &batch.cost) || maps_too_much(&work, &batch.cost))
+    if (batch.excess > 0 || wants_overlap(&work, &batch.cost) ||
+        maps_too_much(&work, &batch.cost) || has_large_temporaries(&work, &batch.cost) ||
+        schedule->pass->least_batches)
         FY_TRY(split(&work, &batch));
     complete(&work, &batch);
     return fy_check_foreign_batches(schedule);

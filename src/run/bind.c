@@ -202,7 +202,11 @@ static ferry_status bind_box(fy_bound *bound) {
 
 ferry_status fy_bind(ferry_kernel *kernel, size_t count, const ferry_arg *args,
                      fy_binding_need need, fy_bound *bound) {
-    const fy_signature *signature = kernel->signature;
+    return fy_bind_signature(kernel, kernel->signature, count, args, need, bound);
+}
+
+ferry_status fy_bind_signature(ferry_kernel *kernel, const fy_signature *signature, size_t count,
+                               const ferry_arg *args, fy_binding_need need, fy_bound *bound) {
     binder work = {kernel, signature, need, bound};
     memset(bound, 0, sizeof *bound);
     if (count > 0 && !args)
@@ -217,7 +221,7 @@ ferry_status fy_bind(ferry_kernel *kernel, size_t count, const ferry_arg *args,
     }
     for (int i = 0; i < signature->scalar_count; i++)
         FY_TRY(bind_scalar(&work, i));
-    FY_TRY(fy_kernel_instance(kernel, &work.specials, &bound->program));
+    FY_TRY(fy_kernel_instance(kernel, signature, &work.specials, &bound->program));
     if (need == FY_NEED_SPECIALS)
         return FERRY_OK;
     for (int i = 0; i < signature->array_count; i++)

@@ -42,13 +42,14 @@ static ferry_status add_passes(fy_job *job, fy_purpose purpose, const fy_operand
 
 ferry_status fy_job_add_snapshot(fy_job *job, fy_operand *operand) {
     int64_t size = 0;
-    fy_operand copy = {.view = fy_view_dense_like(&operand->view, &size), .name = operand->name};
-    FY_TRY(fy_storage_allocate(job->cache, &copy.view, size, true, &copy.storage));
-    ferry_status status = add_passes(job, FY_SNAPSHOT_PASS, &copy, operand);
-    fy_storage_release_unused(job->cache, copy.storage);
-    if (status == FERRY_OK)
-        *operand = copy;
-    return status;
+    fy_operand copy = {.view = fy_view_dense_like(&operand->view, &size),
+                       .name = operand->name,
+                       .type = operand->type,
+                       .role = FERRY_IN};
+    FY_TRY(fy_job_give_storage(job, &copy));
+    FY_TRY(add_passes(job, FY_SNAPSHOT_PASS, &copy, operand));
+    *operand = copy;
+    return FERRY_OK;
 }
 
 static ferry_status check_alike(const ferry_array *dst, const ferry_array *src) {
@@ -71,7 +72,10 @@ ferry_status fy_job_add_copy(fy_job *job, const ferry_array *dst, const ferry_ar
     FY_TRY(check_alike(dst, src));
     fy_operand to = {dst->storage, dst->view, "dst", job->options.fetch, !dst->storage->owned};
     fy_operand from = {src->storage, src->view, "src", false, true};
+    FY_TRY(fy_check_output(&to));
     FY_TRY(fy_job_add_output(job, &to));
+    FY_TRY(fy_job_hold(job, fy_storage_retain(dst->storage)));
+    FY_TRY(fy_job_hold(job, fy_storage_retain(src->storage)));
     if (fy_view_elements(&to.view) == 0 || fy_views_equal(&to.view, &from.view))
         return FERRY_OK;
     if (fy_views_may_overlap(&to.view, &from.view))
@@ -115,7 +119,8 @@ ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_wa
         fy_pack_task(&packing, &task);
         fy_workers_run(cache->device->workers, &task);
     }
-    return watcher.report(watcher.user, schedule->batch_count, schedule->batch_count);
+    fy_count_batches(cache->device, schedule->pass, schedule->batch_count);
+    return FERRY_OK;
 }
 
 ferry_status fy_upload(fy_cache *cache, const ferry_array *array) {

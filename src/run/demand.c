@@ -37,21 +37,38 @@ static int64_t run_bytes(const fy_view *view, const fy_cover *cover) {
     return run;
 }
 
-static void add_detours(const fy_schedule *schedule, const fy_footprint *footprints,
-                        fy_demand *demand) {
-    fy_delivery delivery;
-    fy_plan_delivery(schedule, footprints, &delivery);
-    for (int i = 0; i < schedule->ir->array_count; i++)
-        demand->scratch[i] = fy_max(demand->scratch[i], delivery.scratch_sizes[i]);
+static double halvings(double amount, int64_t limit) {
+    return amount > (double)limit ? log2((amount + 1) / ((double)limit + 1)) : 0;
 }
 
-void fy_demand_add(const fy_schedule *schedule, const fy_footprint *footprints, fy_demand *demand) {
-    if (fy_may_detour(schedule))
-        add_detours(schedule, footprints, demand);
+static void add_part(const fy_schedule *schedule, const fy_batch *batch, const fy_part *part,
+                     fy_demand *demand) {
+    const fy_program *program = schedule->pass->stages[part->stage].node->program;
+    if (!program->foreign && !schedule->stages[part->stage].packed)
+        return;
+    fy_delivery delivery;
+    fy_plan_delivery(schedule, batch, part, &delivery);
+    for (int i = 0; i < program->ir->array_count; i++)
+        demand->scratch[i] = fy_max(demand->scratch[i], delivery.scratch_sizes[i]);
+    for (int v = 0; program->foreign && v < program->ir->rank; v++) {
+        struct fy_crowding own = {part->box.end[v] - part->box.begin[v],
+                                  program->foreign->max_extents[v], program->ir->indices[v].name};
+        if (own.points > own.limit &&
+            halvings((double)own.points, own.limit) >
+                halvings((double)demand->crowding.points, demand->crowding.limit))
+            demand->crowding = own;
+        demand->crowded += halvings((double)own.points, own.limit);
+    }
+}
+
+void fy_demand_add(const fy_schedule *schedule, const fy_batch *batch, fy_demand *demand) {
+    const fy_footprint *footprints = batch->footprints;
+    for (int i = 0; i < batch->part_count; i++)
+        add_part(schedule, batch, &batch->parts[i], demand);
     fy_span spans[FY_MAX_ARRAYS];
-    for (int i = 0; i < schedule->ir->array_count; i++)
+    for (int i = 0; i < schedule->pass->operand_count; i++)
         spans[i] = (fy_span){INT64_MAX, 0};
-    for (int i = 0; i < schedule->ir->array_count; i++) {
+    for (int i = 0; i < schedule->pass->operand_count; i++) {
         const fy_cover *touched = &footprints[i].touched;
         const fy_view *view = &schedule->pass->operands[i].view;
         if (!touched->any)
@@ -79,7 +96,7 @@ static bool is_split(const fy_schedule *schedule, const int64_t *extents, int va
 static double count_windows(const fy_splitter *splitter, const int64_t *extents, int array) {
     const fy_schedule *schedule = splitter->schedule;
     double steps = 1, windows = 1;
-    for (int i = 0; i < schedule->ir->rank; i++) {
+    for (int i = 0; i < schedule->pass->rank; i++) {
         int v = schedule->order[i];
         steps *= (double)schedule->pass->box.end[v] / (double)extents[v];
         if (is_split(schedule, extents, v) && (splitter->follows[array] >> v & 1))
@@ -92,22 +109,33 @@ static double count_windows(const fy_splitter *splitter, const int64_t *extents,
 int fy_stream_buffers(const fy_splitter *splitter, const int64_t *extents, int array) {
     const fy_schedule *schedule = splitter->schedule;
     if (schedule->placements[array].residence != FY_STREAMED)
-        return 0;
+        return schedule->placements[array].residence == FY_BATCH_LOCAL &&
+               schedule->placements[array].slot == array;
     if (!splitter->overlaps || count_windows(splitter, extents, array) == 1)
         return 1;
-    return fy_is_written(schedule, array) && !schedule->placements[array].footprint.overwrites ? 3
-                                                                                               : 2;
+    return fy_is_written(schedule, array) && !fy_whole_footprint(schedule, array)->overwrites ? 3
+                                                                                              : 2;
+}
+
+int64_t fy_buffer_size(const fy_schedule *schedule, const fy_demand *demand, int array) {
+    int64_t size = 0;
+    for (int i = array; i < schedule->pass->operand_count; i++)
+        if (schedule->placements[i].slot == array)
+            size = fy_max(size, demand->bytes[i]);
+    return size;
 }
 
 static double streamed_bytes(const fy_splitter *splitter, const int64_t *extents,
                              const fy_demand *demand) {
     double bytes = 0;
-    for (int i = 0; i < splitter->schedule->ir->array_count; i++)
-        bytes +=
-            (double)fy_buffer_capacity(splitter->device, demand->bytes[i]) *
-                fy_stream_buffers(splitter, extents, i) +
-            (double)(demand->scratch[i] ? fy_buffer_capacity(splitter->device, demand->scratch[i])
-                                        : 0);
+    for (int i = 0; i < splitter->schedule->pass->operand_count; i++)
+        bytes += (double)fy_buffer_capacity(splitter->device,
+                                            fy_buffer_size(splitter->schedule, demand, i)) *
+                 fy_stream_buffers(splitter, extents, i);
+    for (int i = 0; i < FY_MAX_ARRAYS; i++)
+        bytes += demand->scratch[i]
+                     ? (double)fy_buffer_capacity(splitter->device, demand->scratch[i])
+                     : 0;
     return bytes;
 }
 
@@ -120,7 +148,7 @@ static int64_t binding_limit(const fy_splitter *splitter, int array) {
     const fy_traits *traits = &splitter->device->traits;
     if (placement->residence == FY_IN_PLACE)
         return INT64_MAX;
-    if (placement->residence == FY_STREAMED)
+    if (placement->residence != FY_RESIDENT)
         return buffer_limit(splitter->device);
     int64_t size =
         placement->tile ? placement->tile->buffer->size : fy_region_bytes(&placement->region);
@@ -134,32 +162,27 @@ static int64_t capped_bytes(const fy_splitter *splitter, const fy_demand *demand
     if (schedule->pass->batch_cap == 0 || splitter->follows[array] == 0)
         return 0;
     return demand->bytes[array] / schedule->pass->operands[array].view.element_size *
-           (int64_t)ferry_type_size(schedule->ir->arrays[array].type);
-}
-
-static double halvings(double amount, int64_t limit) {
-    return amount > (double)limit ? log2((amount + 1) / ((double)limit + 1)) : 0;
+           (int64_t)ferry_type_size(schedule->pass->operands[array].type);
 }
 
 double fy_demand_excess(const fy_splitter *splitter, const int64_t *extents,
                         const fy_demand *demand) {
     const fy_schedule *schedule = splitter->schedule;
     double excess = halvings(streamed_bytes(splitter, extents, demand), splitter->room);
-    for (int i = 0; i < schedule->ir->array_count; i++)
+    for (int i = 0; i < schedule->pass->operand_count; i++)
         excess += halvings((double)demand->reach[i], binding_limit(splitter, i)) +
-                  halvings((double)demand->scratch[i], buffer_limit(splitter->device)) +
+
                   halvings((double)capped_bytes(splitter, demand, i), schedule->pass->batch_cap);
-    const fy_foreign *foreign = schedule->pass->program->foreign;
-    for (int v = 0; foreign && v < schedule->ir->rank; v++)
-        excess += halvings((double)extents[v], foreign->max_extents[v]);
-    return excess;
+    for (int i = 0; i < FY_MAX_ARRAYS; i++)
+        excess += halvings((double)demand->scratch[i], buffer_limit(splitter->device));
+    return excess + demand->crowded;
 }
 
 static ferry_status refuse_bytes(const fy_splitter *splitter, const int64_t *extents,
                                  const fy_demand *demand) {
     const fy_pass *pass = splitter->schedule->pass;
     int largest = 0;
-    for (int i = 0; i < splitter->schedule->ir->array_count; i++) {
+    for (int i = 0; i < splitter->schedule->pass->operand_count; i++) {
         const char *name = pass->operands[i].name;
         if (capped_bytes(splitter, demand, i) > pass->batch_cap)
             return FY_FAIL(FERRY_ERROR_MEMORY,
@@ -175,26 +198,24 @@ static ferry_status refuse_bytes(const fy_splitter *splitter, const int64_t *ext
                            detours ? demand->scratch[i] : demand->reach[i], name);
         largest = demand->bytes[i] > demand->bytes[largest] ? i : largest;
     }
-    return FY_FAIL(FERRY_ERROR_MEMORY,
-                   "a memory budget of %s is too small: it leaves %" PRId64
-                   " bytes for arrays, but "
-                   "the smallest batch needs %.0f, with %" PRId64 " bytes of '%s'",
-                   fy_size_label((double)splitter->device->budget).text, splitter->room,
-                   streamed_bytes(splitter, extents, demand), demand->bytes[largest],
-                   pass->operands[largest].name);
+    return FY_FAIL(
+        FERRY_ERROR_MEMORY,
+        "a memory budget of %s is too small: it leaves %" PRId64 " bytes for arrays, but "
+        "the smallest batch needs %.0f, with %" PRId64 " bytes of '%s'",
+        fy_size_label((double)(pass->memory_cap ? fy_min(pass->memory_cap, splitter->device->budget)
+                                                : splitter->device->budget))
+            .text,
+        splitter->room, streamed_bytes(splitter, extents, demand), demand->bytes[largest],
+        pass->operands[largest].name);
 }
 
 ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extents,
                               const fy_demand *demand) {
-    const fy_ir *ir = splitter->schedule->ir;
-    const fy_foreign *foreign = splitter->schedule->pass->program->foreign;
     ferry_status status = refuse_bytes(splitter, extents, demand);
-    for (int v = 0; foreign && v < ir->rank; v++)
-        if (extents[v] > foreign->max_extents[v])
-            fy_set_message("the device's groups cover at most %" PRId64
-                           " values of '%s', not %" PRId64,
-                           foreign->max_extents[v], ir->indices[v].name, extents[v]);
-    return foreign
+    if (demand->crowded > 0)
+        fy_set_message("the device's groups cover at most %" PRId64 " values of '%s', not %" PRId64,
+                       demand->crowding.limit, demand->crowding.variable, demand->crowding.points);
+    return splitter->schedule->pass->has_foreign
                ? FY_FAIL(
                      status,
                      "%s. A foreign kernel is split only between groups, along an index variable whose FERRY_COUNT it takes, and which is in an `at` or gives its FERRY_ORIGIN",
@@ -209,10 +230,13 @@ static double moved_bytes(const fy_splitter *splitter, const int64_t *extents,
     const fy_operand *operand = &schedule->pass->operands[array];
     if (placement->residence == FY_RESIDENT)
         return (double)placement->missing +
-               (operand->fetch
-                    ? (double)fy_cover_bytes(&placement->footprint.written, &operand->view)
-                    : 0);
-    int directions = fy_is_written(schedule, array) && !placement->footprint.overwrites ? 2 : 1;
+               (operand->fetch ? (double)fy_cover_bytes(
+                                     &fy_whole_footprint(schedule, array)->written, &operand->view)
+                               : 0);
+    if (placement->residence == FY_BATCH_LOCAL)
+        return 0;
+    int directions =
+        fy_is_written(schedule, array) && !fy_whole_footprint(schedule, array)->overwrites ? 2 : 1;
     return (double)demand->bytes[array] * count_windows(splitter, extents, array) * directions;
 }
 
@@ -220,13 +244,15 @@ fy_cost fy_demand_cost(const fy_splitter *splitter, const int64_t *extents,
                        const fy_demand *demand) {
     const fy_schedule *schedule = splitter->schedule;
     fy_cost cost = {.effort = 1, .batches = 1};
-    for (int v = 0; v < schedule->ir->rank; v++)
+    for (int v = 0; v < schedule->pass->rank; v++)
         cost.batches *= (double)fy_ceil_div(schedule->pass->box.end[v], extents[v]);
-    for (int i = 0; i < schedule->ir->array_count; i++) {
+    for (int i = 0; i < schedule->pass->operand_count; i++) {
         double moved = moved_bytes(splitter, extents, demand, i);
         /* An array that is there already still tips the choice towards long runs. */
         double weight = moved + (double)demand->bytes[i] * count_windows(splitter, extents, i) / 64;
         cost.moved += moved;
+        if (schedule->placements[i].residence == FY_BATCH_LOCAL)
+            cost.temporary += (double)demand->bytes[i];
         cost.effort += weight * (1 + RUN_COST / (double)fy_max(demand->run[i], 1));
         if (moved > 0 && splitter->follows[i]) {
             cost.per_batch += (double)demand->bytes[i];

@@ -1,6 +1,6 @@
 /* Runs a schedule: reserves its memory, then queues each batch's transfers and dispatch. */
 #include "base/math.h"
-#include "run/pass.h"
+#include "run/schedule.h"
 
 /* Enough to keep every queue busy, and few enough that progress and cancelling are prompt. */
 enum { BATCHES_IN_FLIGHT = 4 };
@@ -9,7 +9,7 @@ enum { BATCHES_IN_FLIGHT = 4 };
 typedef struct track {
     fy_footprint footprint; /* of the batch in hand */
     fy_holding holding;
-    fy_buffer *buffer, *scratch;
+    fy_buffer *buffer;
     bool overreaches; /* its new tile holds memory beyond its storage, so goes with the pass */
 
     /* If streamed: */
@@ -23,6 +23,7 @@ typedef struct runner {
     fy_cache *cache;
     fy_schedule *schedule;
     int count;
+    fy_buffer *scratches[FY_MAX_ARRAYS];
     track tracks[];
 } runner;
 
@@ -52,11 +53,13 @@ static bool is_streamed(const runner *run, int array) {
 static int64_t pin_and_count(runner *run) {
     const fy_device *device = run->cache->device;
     int64_t needed = 0;
+    for (int i = 0; i < FY_MAX_ARRAYS; i++)
+        if (run->schedule->scratch_sizes[i] > 0)
+            needed += fy_buffer_capacity(device, run->schedule->scratch_sizes[i]);
     for (int i = 0; i < run->count; i++) {
         const fy_placement *placement = &run->schedule->placements[i];
         needed += placement->buffer_count * fy_buffer_capacity(device, placement->buffer_size);
-        if (placement->scratch_size > 0)
-            needed += fy_buffer_capacity(device, placement->scratch_size);
+
         if (placement->residence != FY_RESIDENT || placement->owner != i)
             continue;
         if (placement->tile)
@@ -76,34 +79,45 @@ static bool holds_every_byte(const fy_storage *storage, const fy_tile *tile) {
 static ferry_status reserve_array(runner *run, int array) {
     fy_placement *placement = &run->schedule->placements[array];
     const fy_operand *operand = &run->schedule->pass->operands[array];
+    const fy_footprint *footprint = fy_whole_footprint(run->schedule, array);
     track *own = &run->tracks[array];
-    own->is_blank = fy_storage_is_blank(operand->storage);
+    own->is_blank = operand->storage && fy_storage_is_blank(operand->storage);
     for (int i = 0; i < placement->buffer_count; i++)
         FY_TRY(fy_cache_acquire(run->cache, placement->buffer_size, &own->buffers[i]));
-    own->buffer = own->buffers[0];
-    if (placement->scratch_size > 0)
-        FY_TRY(fy_cache_acquire(run->cache, placement->scratch_size, &own->scratch));
-    if (placement->residence != FY_RESIDENT || placement->owner != array || placement->tile)
+    own->buffer = run->tracks[placement->slot].buffers[0];
+    if (placement->residence != FY_RESIDENT || placement->owner != array)
         return FERRY_OK;
-    FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
-    own->overreaches =
-        run->schedule->joined >> array & 1 && !holds_every_byte(operand->storage, placement->tile);
-    bool is_all_overwritten = placement->footprint.overwrites &&
-                              fy_cover_bytes(&placement->footprint.written, &operand->view) ==
-                                  fy_region_bytes(&placement->region);
-    return own->is_blank && !is_all_overwritten ? fy_tile_zero(run->cache, placement->tile)
-                                                : FERRY_OK;
+    if (!placement->tile) {
+        FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
+        own->overreaches =
+            run->schedule->joined >> array & 1 &&
+            (operand->is_transient || !holds_every_byte(operand->storage, placement->tile));
+    }
+    if (!own->is_blank || placement->tile->stale.count == 0 ||
+        (footprint->overwrites &&
+         fy_cover_bytes(&footprint->written, &operand->view) == placement->tile->buffer->size))
+        return FERRY_OK;
+    return fy_tile_zero(run->cache, placement->tile);
 }
 
 static ferry_status reserve(runner *run) {
-    FY_TRY(fy_cache_make_room(run->cache, pin_and_count(run)));
+    const fy_schedule *schedule = run->schedule;
+    fy_device *device = run->cache->device;
+    int64_t needed = pin_and_count(run), room = fy_pass_room(device, schedule->pass);
+    FY_TRY(fy_cache_make_room(run->cache, needed + device->room - room));
+    if (room < device->room &&
+        (int64_t)device->stats.live_device_bytes + device->spare_bytes + needed > room)
+        fy_device_free_spares(device);
+    for (int i = 0; i < FY_MAX_ARRAYS; i++)
+        if (schedule->scratch_sizes[i] > 0)
+            FY_TRY(fy_cache_acquire(run->cache, schedule->scratch_sizes[i], &run->scratches[i]));
     for (int i = 0; i < run->count; i++)
         FY_TRY(reserve_array(run, i));
     for (int i = 0; i < run->count; i++) {
         if (tile_of(run, i))
             run->tracks[i].buffer = tile_of(run, i)->buffer;
-        if (fy_is_written(run->schedule, i))
-            run->schedule->pass->operands[i].storage->was_written = true;
+        if (fy_is_written(schedule, i) && schedule->pass->operands[i].storage)
+            schedule->pass->operands[i].storage->was_written = true;
     }
     return FERRY_OK;
 }
@@ -123,9 +137,11 @@ static void release(runner *run) {
             tile_of(run, i)->is_pinned = false;
         for (int j = 0; j < FY_MAX_STREAM_BUFFERS; j++)
             fy_buffer_release(cache->device, run->tracks[i].buffers[j]);
-        fy_buffer_release(cache->device, run->tracks[i].scratch);
+
         fy_region_set_free(&run->tracks[i].touched);
     }
+    for (int i = 0; i < FY_MAX_ARRAYS; i++)
+        fy_buffer_release(cache->device, run->scratches[i]);
     for (int i = 0; i < run->count; i++)
         if (run->tracks[i].overreaches)
             drop_tile(cache, tile_of(run, i));
@@ -174,7 +190,7 @@ static ferry_status retire_window(runner *run, int array) {
 
 static bool keeps_window(const runner *run, int array, const fy_footprint *next) {
     const track *own = &run->tracks[array];
-    int rank = run->schedule->ir->arrays[array].rank;
+    int rank = run->schedule->pass->operands[array].view.rank;
     return is_streamed(run, array) && own->loads > 0 &&
            fy_covers_equal(&own->footprint.touched, &next->touched, rank) &&
            fy_covers_equal(&own->footprint.written, &next->written, rank);
@@ -228,30 +244,47 @@ static ferry_status bring_in(runner *run, const fy_footprint *footprints) {
     return FERRY_OK;
 }
 
-static ferry_status dispatch(runner *run, void *code, const fy_box *box,
-                             const fy_footprint *footprints) {
+/* `*started` has a bit for each operand that an earlier part of the batch has touched. */
+static ferry_status zero_temporaries(runner *run, const fy_batch *batch, const fy_part *part,
+                                     uint32_t *started) {
+    const fy_stage *stage = &run->schedule->pass->stages[part->stage];
+    for (int i = 0; i < fy_stage_ir(stage)->array_count; i++) {
+        int operand = stage->operands[i];
+        if (run->schedule->placements[operand].residence != FY_BATCH_LOCAL ||
+            *started >> operand & 1 || !batch->store[part->first + i].touched.any)
+            continue;
+        *started |= 1U << operand;
+        if (!batch->footprints[operand].overwrites)
+            FY_TRY(fy_engine_zero(run->cache->engine, run->tracks[operand].buffer));
+    }
+    return FERRY_OK;
+}
+
+static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *part) {
     const fy_schedule *schedule = run->schedule;
+    const fy_stage *stage = &schedule->pass->stages[part->stage];
+    const fy_stage_plan *plan = &schedule->stages[part->stage];
     fy_engine *engine = run->cache->engine;
+    int count = fy_stage_ir(stage)->array_count;
     fy_delivery delivery;
-    fy_plan_delivery(schedule, footprints, &delivery);
-    fy_buffer *homes[FY_MAX_ARRAYS], *scratches[FY_MAX_ARRAYS], *buffers[FY_MAX_ARRAYS];
-    for (int i = 0; i < run->count; i++) {
-        homes[i] = run->tracks[i].buffer;
-        scratches[i] = run->tracks[i].scratch;
+    fy_plan_delivery(schedule, batch, part, &delivery);
+    fy_buffer *homes[FY_MAX_ARRAYS], *buffers[FY_MAX_ARRAYS];
+    for (int i = 0; i < count; i++) {
+        homes[i] = run->tracks[stage->operands[i]].buffer;
         buffers[i] =
-            delivery.detours[i].cause ? run->tracks[delivery.detours[i].scratch].scratch : homes[i];
+            delivery.detours[i].cause ? run->scratches[delivery.detours[i].scratch] : homes[i];
     }
     fy_invocation invocation = {.device = schedule->device,
-                                .program = schedule->pass->program,
-                                .variant = &schedule->variant,
-                                .values = &schedule->pass->values,
-                                .box = box,
-                                .interior = &schedule->interior,
+                                .program = stage->node->program,
+                                .variant = &plan->variant,
+                                .values = &stage->node->values,
+                                .box = &part->box,
+                                .interior = &plan->interior,
                                 .buffers = buffers,
                                 .windows = delivery.windows};
-    FY_TRY(fy_enter_detours(engine, delivery.detours, run->count, homes, scratches));
-    FY_TRY(fy_engine_dispatch(engine, code, &invocation));
-    return fy_leave_detours(engine, delivery.detours, run->count, homes, scratches);
+    FY_TRY(fy_enter_detours(engine, delivery.detours, count, homes, run->scratches));
+    FY_TRY(fy_engine_dispatch(engine, plan->code, &invocation));
+    return fy_leave_detours(engine, delivery.detours, count, homes, run->scratches);
 }
 
 static ferry_status clear_loss(runner *run, int array, const fy_region *region) {
@@ -260,82 +293,88 @@ static ferry_status clear_loss(runner *run, int array, const fy_region *region) 
     return FERRY_OK;
 }
 
-static ferry_status run_batch(runner *run, void *code, int64_t number) {
+static ferry_status run_batch(runner *run, int64_t number) {
     fy_box box = fy_batch_box(run->schedule, number);
-    fy_footprint footprints[FY_MAX_ARRAYS];
-    FY_TRY(fy_batch_footprints(run->schedule, &box, footprints));
-    FY_TRY(bring_in(run, footprints));
+    const fy_batch *batch = NULL;
+    FY_TRY(fy_find_batch(run->schedule, &box, &batch));
+    FY_TRY(bring_in(run, batch->footprints));
     FY_TRY(each_resident_write(run, claim));
-    FY_TRY(dispatch(run, code, &box, footprints));
+    uint32_t started = 0;
+    for (int i = batch->part_count - 1; i >= 0; i--) {
+        FY_TRY(zero_temporaries(run, batch, &batch->parts[i], &started));
+        FY_TRY(dispatch(run, batch, &batch->parts[i]));
+    }
     FY_TRY(each_resident_write(run, mark_dirty));
     FY_TRY(each_resident_write(run, publish));
     for (int i = 0; i < run->count && run->cache->losses.first; i++)
-        if (footprints[i].overwrites)
-            FY_TRY(each_region(run, i, &footprints[i].written, clear_loss));
+        if (batch->footprints[i].overwrites && run->schedule->pass->operands[i].storage)
+            FY_TRY(each_region(run, i, &batch->footprints[i].written, clear_loss));
     return FERRY_OK;
 }
 
-static ferry_status check_fault(runner *run) {
-    const fy_ir *ir = run->schedule->ir;
-    uint32_t fault = 0;
-    FY_TRY(fy_engine_read_fault(run->cache->engine, &fault));
-    if (fault == 0)
-        return FERRY_OK;
-    if (fault == FY_FAULT_CUT_SHORT)
-        return FY_FAIL(
-            FERRY_ERROR_UNSUPPORTED,
-            "the driver cut the loops of kernel '%s' short: %s allows a thread 65535 rounds in all. Put a long loop in the kernel's `for`, or use another device",
-            ir->name, run->cache->device->traits.name);
-    if (fault > (uint32_t)ir->access_count)
-        return FY_FAIL(FERRY_ERROR_DEVICE, "kernel '%s' reported an unknown fault", ir->name);
-    const fy_access *access = ir->accesses[fault - 1];
-    int array = access->array;
-    fy_label shape =
-        access->is_local
-            ? fy_shape_label(ir->locals[array].rank, ir->locals[array].shape)
-            : fy_shape_label(ir->arrays[array].rank, run->schedule->pass->values.shapes[array]);
-    return FY_FAIL(FERRY_ERROR_RANGE,
-                   "%s:%d:%d: kernel '%s' indexed out of range on line %d: '%s' has shape %s",
-                   ir->file, access->position.line, access->position.column, ir->name,
-                   access->position.line,
-                   access->is_local ? ir->locals[array].name : ir->arrays[array].name, shape.text);
+static ferry_status report(const runner *run, fy_watcher watcher, int64_t done) {
+    return watcher.report ? watcher.report(watcher.user, done, run->schedule->batch_count)
+                          : FERRY_OK;
 }
 
-static ferry_status run_batches(runner *run, void *code, fy_watcher watcher) {
+/* A device that shares the pass looks less far ahead, or a slow one would take too much. */
+static int64_t batches_in_flight(const runner *run) {
+    if (run->cache->device->traits.shares_host_memory)
+        return 1;
+    return run->schedule->pass->least_batches ? BATCHES_IN_FLIGHT / 2 : BATCHES_IN_FLIGHT;
+}
+
+/* The last batch is not waited for, and so never counted as done. */
+static ferry_status run_batches(runner *run, fy_dealer *dealer, fy_watcher watcher) {
     const fy_schedule *schedule = run->schedule;
     fy_engine *engine = run->cache->engine;
-    int64_t lag = run->cache->device->traits.shares_host_memory ? 1 : BATCHES_IN_FLIGHT;
+    int64_t lag = batches_in_flight(run), taken = 0, done = 0;
     fy_mark marks[BATCHES_IN_FLIGHT];
     if (fy_reads_fault(schedule))
         FY_TRY(fy_engine_zero(engine, run->cache->device->fault));
-    for (int64_t number = 0; number < schedule->batch_count; number++) {
-        if (number >= lag)
-            FY_TRY(fy_engine_reach(engine, marks[number % lag]));
-        FY_TRY(watcher.report(watcher.user, fy_max(number - lag + 1, 0), schedule->batch_count));
-        FY_TRY(run_batch(run, code, number));
-        marks[number % lag] = fy_engine_mark(engine);
+    while (dealer->next < schedule->batch_count) {
+        if (taken - done == lag) {
+            FY_TRY(fy_engine_reach(engine, marks[done++ % lag]));
+            dealer->done++;
+        }
+        FY_TRY(report(run, watcher, dealer->done));
+        int64_t number = dealer->next++;
+        if (number >= schedule->batch_count)
+            break;
+        FY_TRY(run_batch(run, number));
+        marks[taken++ % lag] = fy_engine_mark(engine);
     }
     for (int i = 0; i < run->count; i++)
         if (is_streamed(run, i))
             FY_TRY(retire_window(run, i));
-    for (int64_t done = fy_max(schedule->batch_count - lag, 0) + 1; done < schedule->batch_count;
-         done++) {
-        FY_TRY(fy_engine_reach(engine, marks[(done - 1) % lag]));
-        FY_TRY(watcher.report(watcher.user, done, schedule->batch_count));
+    while (done < taken - 1) {
+        FY_TRY(fy_engine_reach(engine, marks[done++ % lag]));
+        FY_TRY(report(run, watcher, ++dealer->done));
     }
-    FY_TRY(fy_reads_fault(schedule) ? check_fault(run) : fy_engine_drain(engine));
-    return watcher.report(watcher.user, schedule->batch_count, schedule->batch_count);
+    FY_TRY(fy_reads_fault(schedule) ? fy_check_fault(run->cache, schedule->pass)
+                                    : fy_engine_drain(engine));
+    fy_count_batches(run->cache->device, schedule->pass, taken);
+    return FERRY_OK;
 }
 
-ferry_status fy_execute(fy_cache *cache, fy_schedule *schedule, void *code, fy_watcher watcher) {
-    int count = schedule->ir->array_count;
+void fy_count_batches(fy_device *device, const fy_pass *pass, int64_t batches) {
+    if (pass->purpose == FY_KERNEL_PASS || pass->purpose == FY_COPY_PASS)
+        device->stats.batches += (uint64_t)batches;
+}
+
+ferry_status fy_execute(fy_cache *cache, fy_schedule *schedule, fy_dealer *dealer,
+                        fy_watcher watcher) {
+    int count = schedule->pass->operand_count;
+    FY_TRY(fy_failure_raise(&cache->device->loss));
     runner *run = fy_allocate(sizeof *run + (size_t)count * sizeof(track));
     if (!run)
         return FY_OUT_OF_MEMORY();
     *run = (runner){cache, schedule, count};
     ferry_status status = reserve(run);
     if (status == FERRY_OK)
-        status = run_batches(run, code, watcher);
+        status = run_batches(run, dealer, watcher);
+    if (status != FERRY_OK)
+        dealer->next = schedule->batch_count;
     release(run);
     return status;
 }

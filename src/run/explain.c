@@ -21,16 +21,16 @@ static void print_cover(const fy_cover *cover, int rank, fy_text *text) {
 
 static void print_footprint(const fy_schedule *schedule, int array, const char *label,
                             const fy_footprint *footprint, fy_text *text) {
-    const fy_ir_array *declared = &schedule->ir->arrays[array];
+    const fy_operand *declared = &schedule->pass->operands[array];
     fy_text_print(text, "    %s: ", label);
     if (declared->role == FERRY_IN || declared->role == FERRY_INOUT) {
         fy_text_print(text, "reads ");
-        print_cover(&footprint->touched, declared->rank, text);
+        print_cover(&footprint->touched, declared->view.rank, text);
     }
     if (declared->role != FERRY_IN) {
         fy_text_print(text, "%s%s ", declared->role == FERRY_INOUT ? ", " : "",
                       footprint->overwrites ? "writes" : "may write");
-        print_cover(&footprint->written, declared->rank, text);
+        print_cover(&footprint->written, declared->view.rank, text);
     }
     fy_text_print(text, "\n");
 }
@@ -39,6 +39,10 @@ static void print_residence(const fy_schedule *schedule, int array, fy_text *tex
     const fy_placement *placement = &schedule->placements[array];
     if (placement->residence == FY_IN_PLACE)
         fy_text_print(text, "used in place");
+    else if (placement->residence == FY_BATCH_LOCAL)
+        fy_text_print(
+            text, "a temporary, held a batch at a time in %s",
+            fy_size_label((double)schedule->placements[placement->slot].buffer_size).text);
     else if (placement->residence == FY_STREAMED)
         fy_text_print(text, "streamed through %d buffer%s of %s", placement->buffer_count,
                       placement->buffer_count == 1 ? "" : "s",
@@ -58,9 +62,10 @@ static void print_plans(const fy_job *job, const fy_schedule *schedule, int arra
     const fy_operand *operand = &schedule->pass->operands[array];
     const fy_cover *part = direction == FY_UP ? &footprint->touched : &footprint->written;
     bool streams = placement->residence == FY_STREAMED;
+    if ((!streams && placement->residence != FY_RESIDENT) || !part->any)
+        return;
     bool is_there = streams ? fy_storage_is_blank(operand->storage) : placement->missing == 0;
-    if (placement->residence == FY_IN_PLACE || !part->any ||
-        (direction == FY_UP && (footprint->overwrites || is_there)))
+    if (direction == FY_UP && (footprint->overwrites || is_there))
         return;
     fy_holding holding = fy_holding_for(schedule, array, &footprint->touched);
     fy_copy_limits limits = fy_engine_limits(job->cache->engine);
@@ -76,31 +81,62 @@ static void print_plans(const fy_job *job, const fy_schedule *schedule, int arra
     }
 }
 
+static void print_detour(const fy_schedule *schedule, int operand, fy_text *text) {
+    for (int number = 0; number < schedule->pass->stage_count; number++) {
+        const fy_stage *stage = &schedule->pass->stages[number];
+        for (int i = 0; i < fy_stage_ir(stage)->array_count; i++) {
+            if (stage->operands[i] == operand && schedule->stages[number].packed >> i & 1)
+                fy_text_print(text, ", sharing a binding through scratch");
+            else if (stage->operands[i] == operand && stage->node->program->foreign &&
+                     schedule->scratch_sizes[i] > 0)
+                fy_text_print(text, ", through %s of scratch",
+                              fy_size_label((double)schedule->scratch_sizes[i]).text);
+        }
+    }
+}
+
 static void print_array(const fy_job *job, const fy_schedule *schedule, int array,
                         const fy_footprint *first, fy_text *text) {
     const fy_operand *operand = &schedule->pass->operands[array];
     const fy_view *view = &operand->view;
-    const fy_ir_array *declared = &schedule->ir->arrays[array];
+
     fy_text_print(text, "  %s: %s%s %s, strides %s, ", operand->name,
-                  declared->role == FERRY_REDUCE ? "accumulators for " : "",
-                  ferry_type_name(declared->type), fy_shape_label(view->rank, view->shape).text,
+                  operand->role == FERRY_REDUCE ? "accumulators for " : "",
+                  ferry_type_name(operand->type), fy_shape_label(view->rank, view->shape).text,
                   fy_shape_label(view->rank, view->strides).text);
     print_residence(schedule, array, text);
-    if (schedule->packed >> array & 1)
-        fy_text_print(text, ", sharing a binding through scratch");
-    else if (schedule->placements[array].scratch_size > 0)
-        fy_text_print(text, ", through %s of scratch",
-                      fy_size_label((double)schedule->placements[array].scratch_size).text);
+    print_detour(schedule, array, text);
     fy_text_print(text, "\n");
-    print_footprint(schedule, array, "footprint", &schedule->placements[array].footprint, text);
+    print_footprint(schedule, array, "footprint", fy_whole_footprint(schedule, array), text);
     if (schedule->batch_count > 1)
         print_footprint(schedule, array, "first batch", first, text);
     print_plans(job, schedule, array, first, FY_UP, text);
     print_plans(job, schedule, array, first, FY_DOWN, text);
 }
 
+static void print_code(const fy_schedule *schedule, int number, fy_text *text) {
+    const fy_stage_plan *plan = &schedule->stages[number];
+    if (schedule->pass->stages[number].node->program->foreign)
+        fy_text_print(text, "foreign code\n");
+    else
+        fy_text_print(text, "%d-bit indices, %s\n", plan->variant.narrow ? 32 : 64,
+                      plan->proof.in_range ? "proved in range" : "checked as it runs");
+}
+
+static void print_stages(const fy_schedule *schedule, const fy_batch *first, fy_text *text) {
+    for (const fy_part *part = first->parts + first->part_count; part-- > first->parts;) {
+        const fy_ir *ir = fy_stage_ir(&schedule->pass->stages[part->stage]);
+        fy_text_print(text, "  the first batch runs %s on [", ir->name);
+        for (int v = 0; v < ir->rank; v++)
+            fy_text_print(text, "%s%" PRId64 ":%" PRId64, v ? ", " : "", part->box.begin[v],
+                          part->box.end[v]);
+        fy_text_print(text, "]; ");
+        print_code(schedule, part->stage, text);
+    }
+}
+
 static ferry_status print_schedule(const fy_job *job, const fy_schedule *schedule, fy_text *text) {
-    const fy_ir *ir = schedule->ir;
+    const fy_pass *pass = schedule->pass;
     if (schedule->copies_on_host) {
         fy_region region =
             fy_region_pair(&schedule->pass->operands[1].view, &schedule->pass->operands[0].view);
@@ -113,25 +149,34 @@ static ferry_status print_schedule(const fy_job *job, const fy_schedule *schedul
                           fy_size_label((double)run).text);
         return FERRY_OK;
     }
-    fy_text_print(text, "  index space %s, in %" PRId64 " %s of %s; %d-bit indices, %s\n",
-                  fy_shape_label(ir->rank, schedule->pass->box.end).text, schedule->batch_count,
+    fy_text_print(text, "  index space %s, in %" PRId64 " %s of %s%s",
+                  fy_shape_label(pass->rank, pass->box.end).text, schedule->batch_count,
                   schedule->batch_count == 1 ? "batch" : "batches",
-                  fy_shape_label(ir->rank, schedule->extents).text,
-                  schedule->variant.narrow ? 32 : 64,
-                  schedule->proof.in_range ? "proved in range" : "checked as it runs");
+                  fy_shape_label(pass->rank, schedule->extents).text,
+                  pass->stage_count == 1 ? "; " : "\n");
     fy_box box = fy_batch_box(schedule, 0);
-    fy_footprint footprints[FY_MAX_ARRAYS];
-    FY_TRY(fy_batch_footprints(schedule, &box, footprints));
-    for (int i = 0; i < ir->array_count; i++)
-        print_array(job, schedule, i, &footprints[i], text);
+    const fy_batch *first = NULL;
+    FY_TRY(fy_find_batch(schedule, &box, &first));
+    if (pass->stage_count == 1)
+        print_code(schedule, 0, text);
+    else
+        print_stages(schedule, first, text);
+    for (int i = 0; i < pass->operand_count; i++)
+        print_array(job, schedule, i, &first->footprints[i], text);
     return FERRY_OK;
 }
 
-static void print_heading(const fy_pass *pass, fy_text *text) {
-    int count = pass->program->ir->array_count;
-    const char *last = count > 0 ? pass->operands[count - 1].name : "";
+static void print_heading(const fy_pass *pass, int phase, fy_text *text) {
+    const char *last = pass->operand_count > 0 ? pass->operands[pass->operand_count - 1].name : "";
     switch (pass->purpose) {
-    case FY_KERNEL_PASS: fy_text_print(text, "kernel %s\n", pass->program->ir->name); break;
+    case FY_KERNEL_PASS:
+        if (phase > 0)
+            fy_text_print(text, "phase %d: ", phase);
+        fy_text_print(text, pass->stage_count == 1 ? "kernel" : "kernels");
+        for (int i = 0; i < pass->stage_count; i++)
+            fy_text_print(text, "%s %s", i ? "," : "", fy_stage_ir(&pass->stages[i])->name);
+        fy_text_print(text, "%s\n", pass->least_batches ? ", shared among the devices" : "");
+        break;
     case FY_COPY_PASS: fy_text_print(text, "copy\n"); break;
     case FY_SNAPSHOT_PASS:
         fy_text_print(text, "snapshot of %s, which an output overlaps\n", last);
@@ -140,21 +185,45 @@ static void print_heading(const fy_pass *pass, fy_text *text) {
     }
 }
 
-ferry_status fy_job_explain(fy_job *job, fy_text *text) {
-    const fy_device *device = job->cache->device;
+static void print_device(const fy_device *device, fy_text *text) {
     fy_text_print(text, "device %s (%s)", device->backend->name, device->traits.name);
     if (!device->traits.shares_host_memory)
         fy_text_print(text, ", budget %s", fy_size_label((double)device->budget).text);
-    fy_text_print(text, "\n%s", job->first ? "" : "nothing to do\n");
+    fy_text_print(text, "\n");
+}
+
+static ferry_status print_pass(const fy_job *job, const fy_pass *pass, fy_text *text) {
+    for (int i = 1; pass->is_away && i < job->device_count; i++) {
+        if (!pass->shares[i])
+            continue;
+        fy_text_print(text, "  on ");
+        print_device(job->cache[i].device, text);
+        return print_pass(pass->shares[i], pass->shares[i]->first, text);
+    }
+    if (fy_pass_is_steered_late(pass)) {
+        fy_text_print(text, "  its batches depend on the results of an earlier phase\n");
+        return FERRY_OK;
+    }
+    fy_schedule *schedule = NULL;
+    FY_TRY(fy_schedule_pass(job->cache->device, job->cache, pass, &schedule));
+    /* Their temporaries do not exist yet, so the plans of such passes would mislead. */
+    ferry_status status =
+        pass->purpose == FY_FINISH_PASS ? FERRY_OK : print_schedule(job, schedule, text);
+    fy_schedule_free(schedule);
+    return status;
+}
+
+ferry_status fy_job_explain(fy_job *job, fy_text *text) {
+    for (int i = 0; i < job->device_count; i++)
+        print_device(job->cache[i].device, text);
+    fy_text_print(text, "%s", job->first ? "" : "nothing to do\n");
+    int phases = 0, phase = 0;
+    for (const fy_pass *pass = job->first; pass; pass = pass->next)
+        phases += pass->purpose == FY_KERNEL_PASS;
     for (const fy_pass *pass = job->first; pass; pass = pass->next) {
-        fy_schedule *schedule = NULL;
-        FY_TRY(fy_schedule_pass(device, job->cache, pass, &schedule));
-        print_heading(pass, text);
-        /* Their temporaries do not exist yet, so the plans of such passes would mislead. */
-        bool is_minor = pass->purpose == FY_FINISH_PASS;
-        ferry_status status = is_minor ? FERRY_OK : print_schedule(job, schedule, text);
-        fy_free(schedule);
-        FY_TRY(status);
+        phase += phases > 1 && pass->purpose == FY_KERNEL_PASS;
+        print_heading(pass, phase, text);
+        FY_TRY(print_pass(job, pass, text));
     }
     return fy_text_status(text);
 }

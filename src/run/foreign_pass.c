@@ -1,27 +1,8 @@
 /* What scheduling a foreign kernel adds: outputs that overlap, and strictness. */
 #include "base/math.h"
-#include "run/pass.h"
+#include "run/schedule.h"
 
 #include <inttypes.h>
-
-uint32_t fy_overlapping_outputs(const fy_pass *pass, int array) {
-    const fy_ir *ir = pass->program->ir;
-    if (!pass->program->foreign || ir->arrays[array].role == FERRY_IN)
-        return 0;
-    uint32_t found = 1U << array;
-    for (uint32_t unvisited = found; unvisited;) {
-        int next = __builtin_ctz(unvisited);
-        unvisited &= unvisited - 1;
-        for (int i = 0; i < ir->array_count; i++) {
-            if (ir->arrays[i].role == FERRY_IN || found >> i & 1 ||
-                !fy_views_may_overlap(&pass->operands[next].view, &pass->operands[i].view))
-                continue;
-            found |= 1U << i;
-            unvisited |= 1U << i;
-        }
-    }
-    return found == 1U << array ? 0 : found;
-}
 
 static bool holds_all(const fy_region *tile, const fy_pass *pass, uint32_t members) {
     fy_view placed;
@@ -44,14 +25,15 @@ static fy_region flat_tile(const fy_pass *pass, uint32_t members) {
 ferry_status fy_propose_joint_tile(const fy_cache *cache, fy_schedule *schedule, int array) {
     const fy_operand *operand = &schedule->pass->operands[array];
     fy_placement *placement = &schedule->placements[array];
-    uint32_t members = fy_overlapping_outputs(schedule->pass, array);
+    uint32_t members = fy_overlapping_outputs(schedule->pass->stages[0].node, array);
     placement->region = flat_tile(schedule->pass, members);
     fy_tile *tile = NULL;
     do
         tile = fy_cache_next_tile(cache, &placement->region, tile);
     while (tile && (tile->has_repeats || !holds_all(&tile->region, schedule->pass, members)));
     placement->tile = tile;
-    placement->missing = tile ? 0 : fy_cover_bytes(&placement->footprint.touched, &operand->view);
+    placement->missing =
+        tile ? 0 : fy_cover_bytes(&fy_whole_footprint(schedule, array)->touched, &operand->view);
     if (!fy_region_locate(tile ? &tile->region : &placement->region, &operand->view,
                           &placement->placed))
         return FY_FAIL(FERRY_ERROR_ARGUMENT,
@@ -60,15 +42,16 @@ ferry_status fy_propose_joint_tile(const fy_cache *cache, fy_schedule *schedule,
     return FERRY_OK;
 }
 
-ferry_status fy_refuse_detours(const fy_schedule *schedule, const fy_footprint *footprints) {
-    const fy_foreign *foreign = schedule->pass->program->foreign;
+ferry_status fy_refuse_detours(const fy_schedule *schedule, const fy_batch *batch) {
+    const fy_program *program = schedule->pass->stages[0].node->program; /* a strict one is alone */
+    const fy_foreign *foreign = program->foreign;
     if (!foreign || !foreign->strict)
         return FERRY_OK;
     fy_delivery delivery;
-    fy_plan_delivery(schedule, footprints, &delivery);
-    for (int i = 0; i < schedule->ir->array_count; i++) {
+    fy_plan_delivery(schedule, batch, batch->parts, &delivery);
+    for (int i = 0; i < program->ir->array_count; i++) {
         const fy_view *view = &delivery.detours[i].view;
-        const char *name = schedule->pass->operands[i].name, *kernel = schedule->ir->name;
+        const char *name = schedule->pass->operands[i].name, *kernel = program->ir->name;
         if (delivery.detours[i].cause == FY_MISALIGNED)
             return FY_FAIL(
                 FERRY_ERROR_ARGUMENT,
@@ -89,21 +72,30 @@ ferry_status fy_refuse_detours(const fy_schedule *schedule, const fy_footprint *
     return FERRY_OK;
 }
 
+static ferry_status check_part(const fy_schedule *schedule, const fy_batch *batch,
+                               const fy_part *part) {
+    const fy_node *node = schedule->pass->stages[part->stage].node;
+    if (!node->program->foreign)
+        return FERRY_OK;
+    fy_delivery delivery;
+    fy_plan_delivery(schedule, batch, part, &delivery);
+    return fy_foreign_check(&(fy_invocation){.device = schedule->device,
+                                             .program = node->program,
+                                             .values = &node->values,
+                                             .box = &part->box,
+                                             .windows = delivery.windows});
+}
+
 ferry_status fy_check_foreign_batches(const fy_schedule *schedule) {
-    const fy_pass *pass = schedule->pass;
-    for (int64_t number = 0; pass->program->foreign && number < schedule->batch_count; number++) {
+    for (int64_t number = 0; schedule->pass->has_foreign && number < schedule->batch_count;
+         number++) {
         fy_box box = fy_batch_box(schedule, number);
-        fy_footprint footprints[FY_MAX_ARRAYS];
-        fy_delivery delivery;
-        FY_TRY(fy_batch_footprints(schedule, &box, footprints));
-        if (fy_refuse_detours(schedule, footprints) != FERRY_OK)
+        const fy_batch *batch = NULL;
+        FY_TRY(fy_find_batch(schedule, &box, &batch));
+        if (fy_refuse_detours(schedule, batch) != FERRY_OK)
             return FERRY_ERROR_MEMORY;
-        fy_plan_delivery(schedule, footprints, &delivery);
-        FY_TRY(fy_foreign_check(&(fy_invocation){.device = schedule->device,
-                                                 .program = pass->program,
-                                                 .values = &pass->values,
-                                                 .box = &box,
-                                                 .windows = delivery.windows}));
+        for (int i = 0; i < batch->part_count; i++)
+            FY_TRY(check_part(schedule, batch, &batch->parts[i]));
     }
     return FERRY_OK;
 }

@@ -316,7 +316,7 @@ static ferry_status make_kernel(ferry_context *context, const char *signature, c
     fy_text_free(&text);
     FY_TRY(status);
     FY_TRY(check_signature((*kernel)->signature));
-    return fy_kernel_instance(*kernel, &none, program);
+    return fy_kernel_instance(*kernel, (*kernel)->signature, &none, program);
 }
 
 /* ---- Putting it together ---- */
@@ -363,6 +363,8 @@ ferry_status fy_import(ferry_context *context, fy_device *device, const ferry_fo
     fy_text_free(&body);
     if (status == FERRY_OK) {
         program->foreign = work.foreign;
+        (*kernel)->device = device;
+        (*kernel)->is_foreign = true;
         status = load_code(device, &work, program);
     } else {
         fy_free(work.foreign);

@@ -4,6 +4,7 @@
 
 struct fy_instance {
     struct fy_instance *next;
+    const fy_signature *signature;
     fy_specials specials;
     fy_program *program;
 };
@@ -13,6 +14,7 @@ ferry_status fy_kernel_create(ferry_context *context, const ferry_source *source
     ferry_kernel *made = FY_NEW(ferry_kernel);
     if (!made)
         return FY_OUT_OF_MEMORY();
+    made->references = 1;
     made->context = context;
     pthread_mutex_init(&made->lock, NULL);
     ferry_status status =
@@ -49,30 +51,30 @@ static bool same_specials(const fy_specials *a, const fy_specials *b, int scalar
     return memcmp(a->letters, b->letters, sizeof a->letters) == 0;
 }
 
-static ferry_status find_instance(ferry_kernel *kernel, const fy_specials *specials,
-                                  fy_program **program) {
+static ferry_status find_instance(ferry_kernel *kernel, const fy_signature *signature,
+                                  const fy_specials *specials, fy_program **program) {
     struct fy_instance *instance = kernel->instances;
-    while (instance &&
-           !same_specials(&instance->specials, specials, kernel->signature->scalar_count))
+    while (instance && (instance->signature != signature ||
+                        !same_specials(&instance->specials, specials, signature->scalar_count)))
         instance = instance->next;
     if (!instance) {
         fy_program *made = NULL;
-        FY_TRY(fy_program_create(kernel->module, kernel->signature, specials, &made));
+        FY_TRY(fy_program_create(kernel->module, signature, specials, &made));
         if (!(instance = FY_NEW(struct fy_instance))) {
             fy_program_release(made);
             return FY_OUT_OF_MEMORY();
         }
-        *instance = (struct fy_instance){kernel->instances, *specials, made};
+        *instance = (struct fy_instance){kernel->instances, signature, *specials, made};
         kernel->instances = instance;
     }
     *program = instance->program;
     return FERRY_OK;
 }
 
-ferry_status fy_kernel_instance(ferry_kernel *kernel, const fy_specials *specials,
-                                fy_program **program) {
+ferry_status fy_kernel_instance(ferry_kernel *kernel, const fy_signature *signature,
+                                const fy_specials *specials, fy_program **program) {
     pthread_mutex_lock(&kernel->lock);
-    ferry_status status = find_instance(kernel, specials, program);
+    ferry_status status = find_instance(kernel, signature, specials, program);
     pthread_mutex_unlock(&kernel->lock);
     return status;
 }

@@ -6,7 +6,10 @@
 #include "device/program.h"
 
 struct ferry_kernel {
+    atomic_int references; /* its handle, and each task of a plan */
     ferry_context *context;
+    fy_device *device; /* while the context is open: its first, or a foreign kernel's own */
+    bool is_foreign;
     fy_module *module;
     const fy_signature *signature;
     pthread_mutex_t lock;
@@ -17,9 +20,10 @@ ferry_status fy_kernel_create(ferry_context *context, const ferry_source *source
                               ferry_kernel **kernel);
 void fy_kernel_destroy(ferry_kernel *kernel);
 
-/* The program for these specials. It lives as long as the kernel. */
-ferry_status fy_kernel_instance(ferry_kernel *kernel, const fy_specials *specials,
-                                fy_program **program);
+/* The program of the kernel, or of one that it calls, for these specials. It lives as long as the
+ * kernel. */
+ferry_status fy_kernel_instance(ferry_kernel *kernel, const fy_signature *signature,
+                                const fy_specials *specials, fy_program **program);
 
 /* How much a binding needs to be told. */
 typedef enum fy_binding_need {
@@ -38,6 +42,10 @@ typedef struct fy_bound {
 
 ferry_status fy_bind(ferry_kernel *kernel, size_t count, const ferry_arg *args,
                      fy_binding_need need, fy_bound *bound);
+
+/* The same for a kernel that it calls. */
+ferry_status fy_bind_signature(ferry_kernel *kernel, const fy_signature *signature, size_t count,
+                               const ferry_arg *args, fy_binding_need need, fy_bound *bound);
 
 /* The type and shape of an array parameter. */
 ferry_layout fy_bound_layout(const fy_bound *bound, int array);

@@ -1,54 +1,8 @@
-/* The passes of a launch: snapshots of inputs that outputs overlap, the kernel itself, and one pass
- * for each reduction that turns accumulators into results. */
+/* From nodes to passes. Each chain has snapshots of inputs that its outputs overlap, its kernels,
+ * and one pass for each reduction that turns accumulators into results. */
+#include "base/math.h"
 #include "lang/accumulator.h"
-#include "run/job.h"
-
-#include <string.h>
-
-static bool is_stored_to(const fy_ir_array *array) {
-    return array->role == FERRY_OUT || array->role == FERRY_INOUT;
-}
-
-/* Each invocation reads just the element that it alone then writes, so no snapshot is needed. */
-static bool works_in_place(const fy_bound *bound, int input, int output) {
-    const fy_ir *ir = bound->program->ir;
-    const fy_array_facts *read = &ir->facts->arrays[input], *written = &ir->facts->arrays[output];
-    if (!read->pointwise || !written->pointwise || (read->loaded_after >> output & 1) ||
-        !fy_views_equal(&bound->arrays[input]->view, &bound->arrays[output]->view))
-        return false;
-    unsigned followed = 0;
-    for (int axis = 0; axis < ir->arrays[input].rank; axis++) {
-        if (read->follows[axis] != written->follows[axis])
-            return false;
-        followed |= 1U << read->follows[axis];
-    }
-    for (int v = 0; v < ir->rank; v++)
-        if (bound->box.end[v] > 1 && !(followed >> v & 1))
-            return false;
-    return true;
-}
-
-static bool needs_snapshot(const fy_bound *bound, int input) {
-    const fy_ir *ir = bound->program->ir;
-    for (int i = 0; ir->arrays[input].role == FERRY_IN && i < ir->array_count; i++)
-        if (is_stored_to(&ir->arrays[i]) &&
-            fy_views_may_overlap(&bound->arrays[input]->view, &bound->arrays[i]->view) &&
-            !works_in_place(bound, input, i))
-            return true;
-    return false;
-}
-
-static ferry_status make_accumulators(fy_job *job, const fy_ir_array *array, fy_operand *operand) {
-    ferry_layout layout = {.type = FERRY_RAW,
-                           .rank = array->rank,
-                           .element_size =
-                               fy_element_size(array, job->cache->device->traits.target)};
-    memcpy(layout.shape, operand->view.shape, sizeof layout.shape);
-    *operand = (fy_operand){.name = array->name};
-    FY_TRY(fy_view_from_layout(&layout, 0, &operand->view));
-    int64_t size = fy_view_elements(&operand->view) * layout.element_size;
-    return fy_storage_allocate(job->cache, &operand->view, size, true, &operand->storage);
-}
+#include "run/chains.h"
 
 /* Dense accumulators, as the finisher takes them. */
 static fy_operand words_of(fy_operand operand, fy_accumulator accumulator) {
@@ -75,67 +29,119 @@ static ferry_status add_finisher(fy_job *job, const fy_ir_array *array,
     return fy_job_add_pointwise(job, FY_FINISH_PASS, program, operands);
 }
 
-static ferry_status note_steering(const fy_bound *bound, fy_pass *pass) {
-    for (int i = 0; i < bound->program->ir->array_count; i++) {
-        const fy_view *view = &bound->arrays[i]->view;
-        int64_t elements = fy_view_elements(view);
-        if (!bound->program->ir->facts->arrays[i].steers || elements == 0 ||
-            elements > FY_MAX_STEERING)
+const fy_ir_array *fy_reduced_array(const fy_pass *pass, int operand) {
+    for (const fy_stage *stage = pass->stages; pass->operands[operand].role == FERRY_REDUCE;
+         stage++)
+        for (int i = 0; i < fy_stage_ir(stage)->array_count; i++)
+            if (stage->operands[i] == operand)
+                return &fy_stage_ir(stage)->arrays[i];
+    return NULL;
+}
+
+static ferry_status make_accumulators(fy_job *job, fy_pass *pass) {
+    for (int i = 0; i < pass->operand_count; i++) {
+        const fy_ir_array *array = fy_reduced_array(pass, i);
+        if (!array)
             continue;
-        pass->steering[i] = fy_allocate(sizeof(fy_steering) + (size_t)elements * sizeof(fy_number));
-        if (!pass->steering[i])
-            return FY_OUT_OF_MEMORY();
-        pass->steering[i]->view = *view;
+        FY_TRY(fy_size_accumulators(&pass->operands[i], array, job->cache->device->traits.target));
+        FY_TRY(fy_job_give_storage(job, &pass->operands[i]));
     }
     return FERRY_OK;
 }
 
-static ferry_status add_kernel(fy_job *job, const fy_bound *bound, fy_operand *operands) {
-    const fy_ir *ir = bound->program->ir;
-    for (int v = 0; v < ir->rank; v++)
-        if (bound->box.end[v] == 0)
-            return FERRY_OK;
-    if (!bound->program->foreign)
-        FY_TRY(fy_refuse_races(&(fy_scene){ir, &bound->values}, &bound->box));
-    for (int i = 0; i < ir->array_count; i++)
-        if (needs_snapshot(bound, i))
-            FY_TRY(fy_job_add_snapshot(job, &operands[i]));
+ferry_status fy_job_add_chain(fy_job *job, const fy_pass *chain, fy_pass **added) {
     fy_pass *pass = NULL;
-    FY_TRY(fy_job_add_pass(job, FY_KERNEL_PASS, bound->program, &bound->box, operands, &pass));
-    pass->values = bound->values;
-    return note_steering(bound, pass);
+    *added = NULL;
+    FY_TRY(fy_pass_clone(chain, &pass));
+    ferry_status status = make_accumulators(job, pass);
+    if (status == FERRY_OK && !fy_node_is_empty(pass->stages[0].node)) {
+        fy_job_add_pass(job, FY_KERNEL_PASS, pass);
+        *added = pass;
+        status = fy_pass_note_steering(pass);
+    }
+    for (int i = 0; i < pass->operand_count && status == FERRY_OK; i++)
+        if (pass->operands[i].role == FERRY_REDUCE)
+            status = add_finisher(job, fy_reduced_array(pass, i), &pass->operands[i],
+                                  &chain->operands[i]);
+    if (!*added)
+        fy_pass_free(pass);
+    return status;
 }
 
-static ferry_status add_passes(fy_job *job, const fy_bound *bound, const fy_operand *given,
-                               fy_operand *operands) {
-    const fy_ir *ir = bound->program->ir;
-    for (int i = 0; i < ir->array_count; i++)
-        if (ir->arrays[i].role == FERRY_REDUCE)
-            FY_TRY(make_accumulators(job, &ir->arrays[i], &operands[i]));
-    FY_TRY(add_kernel(job, bound, operands));
-    for (int i = 0; i < ir->array_count; i++)
-        if (ir->arrays[i].role == FERRY_REDUCE)
-            FY_TRY(add_finisher(job, &ir->arrays[i], &operands[i], &given[i]));
+static ferry_status give_temporaries_storage(fy_job *job, fy_pass *chain) {
+    for (fy_operand *operand = chain->operands; operand < chain->operands + chain->operand_count;
+         operand++) {
+        fy_temporary *temporary = operand->temporary;
+        if (!temporary || !temporary->is_whole)
+            continue;
+        if (!temporary->storage) {
+            FY_TRY(fy_job_give_storage(job, operand));
+            temporary->storage = operand->storage;
+        }
+        operand->storage = temporary->storage;
+        operand->view = temporary->storage->view;
+        operand->is_private = true;
+    }
     return FERRY_OK;
 }
 
-ferry_status fy_job_add_launch(fy_job *job, const fy_bound *bound) {
-    const fy_ir *ir = bound->program->ir;
-    int count = ir->array_count;
-    fy_operand given[FY_MAX_ARRAYS], operands[FY_MAX_ARRAYS];
-    job->named = fy_program_retain(bound->program);
-    for (int i = 0; i < count; i++) {
-        bool is_output = ir->arrays[i].role != FERRY_IN;
-        given[i] = operands[i] =
-            (fy_operand){bound->arrays[i]->storage, bound->arrays[i]->view, ir->arrays[i].name,
-                         .fetch = is_output && bound->args[i] && bound->args[i]->fetch};
-        if (is_output)
-            FY_TRY(fy_job_add_output(job, &given[i]));
-    }
+static ferry_status add_passes(fy_job *job, fy_pass *chain) {
+    const fy_node *node = chain->stages[0].node;
+    FY_TRY(give_temporaries_storage(job, chain));
+    for (int i = 0; chain->stage_count == 1 && !fy_node_is_empty(node) && i < chain->operand_count;
+         i++)
+        if (fy_needs_snapshot(node, i))
+            FY_TRY(fy_job_add_snapshot(job, &chain->operands[i]));
+    fy_pass *added = NULL;
+    return job->device_count > 1 && !fy_node_is_empty(node) ? fy_job_add_shared_chain(job, chain)
+                                                            : fy_job_add_chain(job, chain, &added);
+}
 
-    ferry_status status = add_passes(job, bound, given, operands);
-    for (int i = 0; i < count; i++)
-        if (ir->arrays[i].role == FERRY_REDUCE && operands[i].storage != given[i].storage)
-            fy_storage_release_unused(job->cache, operands[i].storage);
-    return status;
+/* Only the last node to write an output fetches it batch by batch. */
+static ferry_status note_arrays(fy_job *job) {
+    for (fy_node *node = job->nodes.last; node; node = node->previous) {
+        for (fy_operand *operand = node->operands;
+             operand < node->operands + node->program->ir->array_count; operand++) {
+            if (operand->storage)
+                FY_TRY(fy_job_hold(job, fy_storage_retain(operand->storage)));
+            if (operand->role == FERRY_IN || operand->temporary)
+                continue;
+            bool is_known = false;
+            for (int i = 0; i < job->output_count && !is_known; i++)
+                is_known = fy_operands_equal(&job->outputs[i], operand);
+            if (is_known)
+                operand->fetch = false;
+            else
+                FY_TRY(fy_job_add_output(job, operand));
+        }
+    }
+    return FERRY_OK;
+}
+
+/* The fault word keeps the highest, and the first node to go wrong is the one to blame. */
+static ferry_status number_faults(const fy_job *job) {
+    int64_t base = 0;
+    for (fy_node *node = job->nodes.last; node; node = node->previous) {
+        node->values.fault_base = (uint32_t)base;
+        if ((base += node->program->ir->access_count) > INT32_MAX)
+            return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "the tasks have too much code between them");
+    }
+    return FERRY_OK;
+}
+
+ferry_status fy_job_add_nodes(fy_job *job) {
+    FY_TRY(note_arrays(job));
+    FY_TRY(number_faults(job));
+    FY_TRY(fy_find_chains(job));
+    for (const fy_node *node = job->nodes.first; node; node = node->next) {
+        if (!node->opens)
+            continue;
+        fy_pass *chain = NULL;
+        FY_TRY(fy_chain_pass(&job->nodes, node, fy_chain_end(node), &chain));
+        ferry_status status = add_passes(job, chain);
+        fy_pass_free(chain);
+        FY_TRY(status);
+    }
+    fy_job_mark_last_uses(job);
+    return FERRY_OK;
 }

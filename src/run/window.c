@@ -1,14 +1,14 @@
 /* Where a batch finds its arrays. */
-#include "run/pass.h"
+#include "run/schedule.h"
 
 #include <string.h>
 
-fy_holding fy_holding_for(const fy_schedule *schedule, int array, const fy_cover *touched) {
-    const fy_placement *placement = &schedule->placements[array];
-    const fy_view *view = &schedule->pass->operands[array].view;
+fy_holding fy_holding_for(const fy_schedule *schedule, int operand, const fy_cover *touched) {
+    const fy_placement *placement = &schedule->placements[operand];
+    const fy_view *view = &schedule->pass->operands[operand].view;
     if (!touched->any)
         return (fy_holding){.cover.any = false};
-    if (placement->residence == FY_STREAMED) {
+    if (placement->residence == FY_STREAMED || placement->residence == FY_BATCH_LOCAL) {
         fy_view closed = fy_cover_closed(touched, view);
         int64_t size = 0;
         return (fy_holding){*touched, fy_view_dense_like(&closed, &size)};
@@ -20,43 +20,50 @@ fy_holding fy_holding_for(const fy_schedule *schedule, int array, const fy_cover
                         fy_block_view(&placement->placed, &within)};
 }
 
-static fy_detour describe_window(const fy_schedule *schedule, int array, const fy_holding *holding,
-                                 bool overwrites) {
-    const fy_foreign *foreign = schedule->pass->program->foreign;
-    return (fy_detour){.is_empty = !holding->cover.any,
-                       .view = holding->placed,
-                       .home = schedule->placements[array].owner,
-                       .needs_contents = !overwrites,
-                       .is_written = fy_is_written(schedule, array),
-                       .takes_offset = foreign && foreign->arrays[array].takes_offset,
-                       .takes_strides = foreign ? foreign->arrays[array].takes_strides : 0,
-                       .moved = holding->placed};
+/* One part's window, within what its batch holds. */
+static fy_holding window_for(const fy_schedule *schedule, const fy_batch *batch, int operand,
+                             const fy_cover *touched) {
+    int rank = schedule->pass->operands[operand].view.rank;
+    fy_holding all = fy_holding_for(schedule, operand,
+                                    touched->any ? &batch->footprints[operand].touched : touched);
+    if (!touched->any || schedule->pass->stage_count == 1 ||
+        (fy_cover_blocks(touched, rank) > 1 && fy_cover_blocks(&all.cover, rank) > 1))
+        return all;
+    fy_block hull = fy_cover_hull(touched, rank),
+             position = fy_cover_position(&all.cover, rank, hull);
+    return (fy_holding){fy_cover_of_block(&hull, rank), fy_block_view(&all.placed, &position)};
 }
 
-static bool is_one_block(const fy_schedule *schedule, int array, const fy_footprint *footprint) {
-    int rank = schedule->ir->arrays[array].rank;
-    return fy_cover_blocks(&footprint->written, rank) == 1 &&
-           fy_covers_equal(&footprint->written, &footprint->touched, rank);
-}
-
-void fy_plan_delivery(const fy_schedule *schedule, const fy_footprint *footprints,
+void fy_plan_delivery(const fy_schedule *schedule, const fy_batch *batch, const fy_part *part,
                       fy_delivery *delivery) {
-    const fy_foreign *foreign = schedule->pass->program->foreign;
-    int count = schedule->ir->array_count;
-    for (int i = 0; i < count; i++) {
-        fy_holding holding = fy_holding_for(schedule, i, &footprints[i].touched);
-        bool overwrites = footprints[i].overwrites && is_one_block(schedule, i, &footprints[i]);
-        delivery->detours[i] = describe_window(schedule, i, &holding, overwrites);
+    const fy_stage *stage = &schedule->pass->stages[part->stage];
+    const fy_foreign *foreign = stage->node->program->foreign;
+    const fy_ir *ir = fy_stage_ir(stage);
+    for (int i = 0; i < ir->array_count; i++) {
+        const fy_footprint *footprint = &batch->store[part->first + i];
+        fy_holding window = window_for(schedule, batch, stage->operands[i], &footprint->touched);
+        delivery->detours[i] =
+            (fy_detour){.is_empty = !window.cover.any,
+                        .view = window.placed,
+                        .home = schedule->placements[stage->operands[i]].owner,
+                        .needs_contents = !footprint->overwrites ||
+                                          !fy_covers_equal(&footprint->written, &window.cover,
+                                                           ir->arrays[i].rank),
+                        .is_written = ir->arrays[i].role != FERRY_IN,
+                        .takes_offset = foreign && foreign->arrays[i].takes_offset,
+                        .takes_strides = foreign ? foreign->arrays[i].takes_strides : 0,
+                        .moved = window.placed};
         delivery->scratch_sizes[i] = 0;
-        delivery->windows[i].cover = holding.cover;
+        delivery->windows[i].cover = window.cover;
     }
+    uint32_t packed = schedule->stages[part->stage].packed;
     if (foreign)
-        fy_plan_foreign_detours(delivery->detours, count, foreign->alignment,
+        fy_plan_foreign_detours(delivery->detours, ir->array_count, foreign->alignment,
                                 schedule->device->traits.binds_exclusively,
                                 delivery->scratch_sizes);
-    else if (schedule->packed)
-        fy_plan_packed_detours(delivery->detours, count, schedule->packed, delivery->scratch_sizes);
-    for (int i = 0; i < count; i++) {
+    else if (packed)
+        fy_plan_packed_detours(delivery->detours, ir->array_count, packed, delivery->scratch_sizes);
+    for (int i = 0; i < ir->array_count; i++) {
         const fy_view *moved = &delivery->detours[i].moved;
         delivery->windows[i].offset = moved->start;
         memcpy(delivery->windows[i].strides, moved->strides, sizeof moved->strides);

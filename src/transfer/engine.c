@@ -44,6 +44,13 @@ void fy_engine_destroy(fy_engine *engine) {
     fy_free(engine);
 }
 
+ferry_status fy_engine_fill_ring(fy_engine *engine) {
+    for (fy_lane *lane = engine->lanes; lane < engine->lanes + 2; lane++)
+        while (!engine->device->traits.shares_host_memory && lane->slot_count < lane->max_slots)
+            FY_TRY(fy_lane_add_slot(engine, lane));
+    return FERRY_OK;
+}
+
 fy_copy_limits fy_engine_limits(const fy_engine *engine) {
     const fy_device *device = engine->device;
     return (fy_copy_limits){.align = device->traits.copy_align,

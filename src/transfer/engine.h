@@ -24,6 +24,9 @@ fy_staging fy_staging_with_defaults(fy_staging staging);
 ferry_status fy_engine_create(fy_device *device, const fy_staging *staging, fy_engine **engine);
 void fy_engine_destroy(fy_engine *engine);
 
+/* Pins every slot of the ring now, rather than when it is first needed. */
+ferry_status fy_engine_fill_ring(fy_engine *engine);
+
 fy_copy_limits fy_engine_limits(const fy_engine *engine);
 
 /* Moves a region between the host, its FY_HOME, and a buffer. If this fails and the device is not

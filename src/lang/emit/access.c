@@ -162,8 +162,8 @@ static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
         assign(writer, stmt->target, (fy_term){fy_literal(writer, type, (fy_number){0}), type});
     }
     if (access->is_local || ir->arrays[access->array].border != FY_BORDER_ZERO)
-        fy_line(writer, "fault = %s(fault, %du);", fy_use(writer, FY_HELP_MAX, FERRY_U32),
-                access->id + 1);
+        fy_line(writer, "fault = %s(fault, p.fault_base + %du);",
+                fy_use(writer, FY_HELP_MAX, FERRY_U32), access->id + 1);
 }
 
 void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {

@@ -114,6 +114,7 @@ static size_t put_all(block *fields, const fy_values *values) {
     put_integer(fields, fy_tile_type(fields->plan), "tiles", geometry->tile_count);
     put_integer(fields, fy_tile_type(fields->plan), "pace", geometry->pace);
     put_integer(fields, FERRY_I32, "dense", geometry->is_dense);
+    put_integer(fields, FERRY_U32, "fault_base", values->fault_base);
     if (plan->dialect->is_gpu)
         put_integer(fields, FERRY_I32, "item_step", geometry->item_step);
     for (int variable = 0; variable < plan->rank; variable++)

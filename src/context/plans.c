@@ -1,0 +1,232 @@
+/* The public calls on plans. A plan keeps one job, with its schedules, for runs on its own arrays.
+ * Any other run, and one that starts while that job is busy, gets a job of its own. */
+#include "base/math.h"
+#include "context/context.h"
+#include "run/graph.h"
+
+struct ferry_plan {
+    fy_graph graph;
+    size_t views, kernels; /* how many of the graph's it has references to */
+    uint64_t batch;
+    int64_t memory;
+    fy_job *kept;
+    bool has_other_scalars; /* belongs to whoever has `kept` running */
+};
+
+static ferry_status make_job(const ferry_plan *plan, size_t count, const ferry_arg *args,
+                             ferry_job_options options, fy_job **job) {
+    ferry_context *context = plan->graph.context;
+    options.batch = options.batch ? options.batch : plan->batch;
+    FY_TRY(fy_job_create(context->caches, context->device_count, &options, job));
+    (*job)->memory = plan->memory;
+    FY_TRY(fy_graph_expand(&plan->graph, count, args, &(*job)->nodes));
+    FY_TRY(fy_graph_add_transfers(&plan->graph, count, args, *job));
+    return fy_build_passes(context, *job);
+}
+
+/* Makes a job as a run with no arguments would, and takes the turn to look at it. */
+static ferry_status inspect(ferry_plan *plan, ferry_status (*look)(ferry_plan *, fy_job *, void *),
+                            void *user) {
+    ferry_context *context = plan->graph.context;
+    FY_TRY(fy_context_check(context, true));
+    fy_job *job = NULL;
+    fy_failure failure = {FERRY_OK};
+    fy_failure_keep(&failure, make_job(plan, 0, NULL, (ferry_job_options){0}, &job));
+    fy_take_turn(context);
+    if (failure.status == FERRY_OK)
+        fy_failure_keep(&failure, fy_job_steer(job));
+    if (failure.status == FERRY_OK)
+        fy_failure_keep(&failure, look(plan, job, user));
+    fy_job_end(job);
+    return fy_end_turn(context, fy_failure_raise(&failure));
+}
+
+static ferry_status compile_passes(fy_job *job) {
+    for (fy_pass *pass = job->first; pass; pass = pass->next) {
+        if (fy_pass_is_steered_late(pass))
+            continue;
+        for (int i = 1; i < job->device_count; i++)
+            if (pass->shares[i] && !fy_pass_is_steered_late(pass->shares[i]->first))
+                FY_TRY(compile_passes(pass->shares[i]));
+        if (!pass->is_away)
+            FY_TRY(fy_prepare_pass(job->cache, pass));
+        fy_pass_forget_schedule(pass);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status compile_and_keep(ferry_plan *plan, fy_job *job, void *unused) {
+    (void)unused;
+    FY_TRY(compile_passes(job));
+    if (job->device_count == 1) {
+        job->is_kept = true;
+        plan->kept = job;
+    }
+    return FERRY_OK;
+}
+
+static ferry_status take_references(ferry_plan *plan, const ferry_graph *given) {
+    fy_graph *graph = &plan->graph;
+    for (; plan->views < graph->value_count; plan->views++) {
+        ferry_array **array = &graph->values[plan->views].array;
+        if (*array) {
+            const ferry_array *own = *array;
+            FY_TRY(fy_array_create(graph->context, own->storage, own->type, &own->view, array));
+        }
+    }
+    for (; plan->kernels < graph->task_count; plan->kernels++) {
+        fy_graph_task *task = &graph->tasks[plan->kernels];
+        FY_TRY(fy_blame(
+            fy_place_kernel(task->kernel, given->tasks[plan->kernels].device, &task->device), NULL,
+            &(fy_usage){task->label}));
+        task->kernel->references++;
+    }
+    return FERRY_OK;
+}
+
+ferry_status ferry_make_plan(ferry_context *context, const ferry_graph *graph, ferry_plan **plan) {
+    FY_REQUIRE(plan != NULL);
+    *plan = NULL;
+    FY_REQUIRE(context != NULL && graph != NULL);
+    FY_REQUIRE_UNRESERVED(graph);
+    FY_TRY(fy_context_check(context, true));
+    ferry_plan *made = FY_NEW(ferry_plan);
+    if (!made)
+        return FY_OUT_OF_MEMORY();
+    made->batch = graph->batch ? graph->batch : context->batch;
+    made->memory = graph->memory < FY_MAX_BYTES ? (int64_t)graph->memory : 0;
+    fy_failure failure = {FERRY_OK};
+    fy_failure_keep(&failure, fy_graph_copy(fy_context_retain(context), graph, &made->graph));
+    if (failure.status == FERRY_OK)
+        fy_failure_keep(&failure, take_references(made, graph));
+    if (failure.status == FERRY_OK)
+        fy_failure_keep(&failure, inspect(made, compile_and_keep, NULL));
+    if (failure.status == FERRY_OK)
+        *plan = made;
+    else
+        ferry_release_plan(made);
+    return fy_failure_raise(&failure);
+}
+
+static bool take_scalars(ferry_plan *plan, size_t count, const ferry_arg *args) {
+    if (count == 0 && !plan->has_other_scalars)
+        return true;
+    fy_nodes fresh = {0};
+    bool can = fy_graph_expand(&plan->graph, count, args, &fresh) == FERRY_OK &&
+               fy_take_scalars(&plan->kept->nodes, &fresh);
+    fy_nodes_free(&fresh);
+    plan->has_other_scalars = can ? count > 0 : plan->has_other_scalars;
+    return can;
+}
+
+static fy_job *claim_kept_job(ferry_plan *plan, size_t count, const ferry_arg *args,
+                              const ferry_job_options *options) {
+    for (size_t i = 0; i < count; i++)
+        if (args[i].array)
+            return NULL;
+    fy_job *job = plan->kept;
+    if (!job || options->batch || options->on_progress || atomic_exchange(&job->is_running, true))
+        return NULL;
+    if (take_scalars(plan, count, args))
+        return job;
+    job->is_running = false;
+    return NULL;
+}
+
+ferry_status ferry_run_plan(ferry_plan *plan, size_t count, const ferry_arg *args,
+                            const ferry_job_options *options) {
+    static const ferry_job_options defaults;
+    options = options ? options : &defaults;
+    if (options->event)
+        *options->event = NULL;
+    FY_REQUIRE(plan != NULL && (args != NULL || count == 0));
+    FY_REQUIRE_UNRESERVED(options);
+    ferry_context *context = plan->graph.context;
+    FY_TRY(fy_context_check(context, true));
+    fy_job *job = claim_kept_job(plan, count, args, options);
+    ferry_status status = job ? FERRY_OK : make_job(plan, count, args, *options, &job);
+    return fy_start_job(context, job, status, options->event);
+}
+
+/* Only what the first pass reads is sure not to be written first, or evicted before it is used. */
+static ferry_status warm_up(ferry_plan *plan, fy_job *job, void *unused) {
+    (void)unused;
+    for (int i = 0; i < job->device_count; i++)
+        FY_TRY(fy_engine_fill_ring(job->cache[i].engine));
+    fy_pass *pass = job->first;
+    if (!pass || pass->is_away || pass->least_batches)
+        return FERRY_OK;
+    FY_TRY(fy_prepare_pass(job->cache, pass));
+    for (int i = 0; i < pass->operand_count; i++) {
+        const fy_operand *operand = &pass->operands[i];
+        const fy_placement *placement = &pass->schedule->placements[i];
+        bool goes_again = false;
+        for (int j = 0; j < job->changed_count; j++)
+            goes_again |= fy_views_equal(&job->changed[j], &operand->view);
+        if (placement->residence == FY_RESIDENT && placement->missing > 0 && !operand->is_private &&
+            !goes_again)
+            FY_TRY(fy_upload(job->cache,
+                             &(ferry_array){plan->graph.context, operand->storage, operand->type,
+                                            fy_block_view(&operand->view, &placement->block)}));
+    }
+    return FERRY_OK;
+}
+
+ferry_status ferry_warm_up_plan(ferry_plan *plan) {
+    FY_REQUIRE(plan != NULL);
+    return inspect(plan, warm_up, NULL);
+}
+
+static ferry_status free_memory(const ferry_plan *plan, fy_cache *cache) {
+    for (size_t i = 0; i < plan->graph.value_count; i++)
+        if (plan->graph.values[i].array)
+            FY_TRY(fy_cache_evict_view(cache, &plan->graph.values[i].array->view));
+    for (int i = 0; plan->kept && i < plan->kept->storage_count; i++)
+        if (plan->kept->storages[i]->handles == 0)
+            FY_TRY(fy_cache_evict_view(cache, &plan->kept->storages[i]->view));
+    for (int i = 0; i < plan->graph.context->device_count; i++)
+        fy_device_free_spares(cache[i].device);
+    return FERRY_OK;
+}
+
+ferry_status ferry_free_plan_memory(ferry_plan *plan) {
+    FY_REQUIRE(plan != NULL);
+    ferry_context *context = plan->graph.context;
+    FY_TRY(fy_context_check(context, true));
+    fy_take_turn(context);
+    return fy_end_turn(context, free_memory(plan, context->caches));
+}
+
+static ferry_status explain(ferry_plan *plan, fy_job *job, void *text) {
+    (void)plan;
+    return fy_job_explain(job, text);
+}
+
+ferry_status ferry_explain_plan(ferry_plan *plan, char **text) {
+    FY_REQUIRE(text != NULL);
+    *text = NULL;
+    FY_REQUIRE(plan != NULL);
+    fy_text written = {0};
+    return fy_text_hand_over(&written, inspect(plan, explain, &written), text);
+}
+
+ferry_status ferry_release_plan(ferry_plan *plan) {
+    if (!plan)
+        return FERRY_OK;
+    ferry_context *context = plan->graph.context;
+    FY_TRY(fy_context_check(context, false));
+    fy_take_turn(context);
+    if (plan->kept)
+        plan->kept->is_kept = false;
+    fy_job_end(plan->kept);
+    fy_end_turn(context, FERRY_OK);
+    fy_failure failure = {FERRY_OK};
+    for (size_t i = 0; i < plan->views; i++)
+        fy_failure_keep(&failure, ferry_release(plan->graph.values[i].array));
+    for (size_t i = 0; i < plan->kernels; i++)
+        ferry_release_kernel(plan->graph.tasks[i].kernel);
+    fy_arena_free(&plan->graph.arena);
+    fy_free(plan);
+    fy_context_release(context);
+    return fy_failure_raise(&failure);
+}

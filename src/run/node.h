@@ -1,0 +1,96 @@
+/* A node is one kernel with its arguments. A launch, a pipeline and a graph all become a list of
+ * nodes, whose results are those of running them in order. Any thread may build one. */
+#ifndef FY_RUN_NODE_H
+#define FY_RUN_NODE_H
+
+#include "run/kernel.h"
+
+/* An array of zeros that lasts for one job. Its `array` has no storage. */
+typedef struct fy_temporary {
+    ferry_array array;
+    const char *name;
+    struct fy_temporary *next;
+    bool is_written;     /* by the nodes so far */
+    bool is_whole;       /* it is computed in full, not a batch at a time, and so needs... */
+    fy_storage *storage; /* ...this */
+    bool is_needed;      /* for walks over the nodes */
+} fy_temporary;
+
+typedef struct fy_operand {
+    fy_storage *storage; /* NULL for a temporary that is not whole */
+    fy_view view;
+    const char *name;  /* as the caller knows it */
+    bool fetch;        /* download what is written as the batches finish */
+    bool is_transient; /* make no tile for it */
+    bool must_stream;  /* use none either */
+    bool is_private;   /* its storage is the job's own... */
+    bool is_last_use;  /* ...and no later pass needs it */
+    fy_temporary *temporary;
+    ferry_type type;
+    ferry_role role;
+} fy_operand;
+
+enum { FY_ANY_DEVICE = -1 };
+
+typedef struct fy_node {
+    fy_program *program;
+    const char *task; /* how messages name it; NULL in a plain launch */
+    int device;       /* its number in the context, or FY_ANY_DEVICE */
+    int number;
+    fy_values values;
+    fy_box box;     /* from 0 */
+    bool is_lazy;   /* it writes temporaries alone, and runs on what each batch needs of them */
+    bool opens;     /* a pass begins with it */
+    int pass_count; /* that it runs in */
+    struct fy_node *previous, *next;
+    fy_operand operands[];
+} fy_node;
+
+/* A zeroed list is empty. It holds its programs, but not the storages of its operands. */
+typedef struct fy_nodes {
+    fy_arena arena;
+    fy_node *first, *last;
+    fy_temporary *temporaries;
+} fy_nodes;
+
+/* One use of a kernel or pipeline. */
+typedef struct fy_usage {
+    const char *task;
+    int device;
+    const char *names[FY_MAX_ARRAYS]; /* of its arrays; NULL for the parameter's own */
+} fy_usage;
+
+/* Appends a kernel, or each call of a pipeline. Every array must be bound. */
+ferry_status fy_nodes_add(fy_nodes *nodes, ferry_kernel *kernel, const fy_bound *bound,
+                          const fy_usage *usage);
+ferry_status fy_nodes_add_kernel(fy_nodes *nodes, const fy_bound *bound, const fy_usage *usage);
+ferry_status fy_nodes_add_temporary(fy_nodes *nodes, ferry_context *context, const char *name,
+                                    const ferry_layout *layout, fy_temporary **temporary);
+
+/* Appends a node with no values, whose operands take their types and roles from the program. */
+ferry_status fy_nodes_add_plain(fy_nodes *nodes, fy_program *program, const fy_box *box,
+                                const fy_operand *operands, fy_node **node);
+void fy_nodes_free(fy_nodes *nodes);
+
+/* Puts the task before this thread's message, and after it the caller's names for the parameters
+ * that it mentions. */
+ferry_status fy_blame(ferry_status status, const fy_signature *signature, const fy_usage *usage);
+
+static inline bool fy_is_batch_local(const fy_operand *operand) {
+    return operand->temporary && !operand->temporary->is_whole;
+}
+
+/* Refuses a view that cannot be written. */
+ferry_status fy_check_output(const fy_operand *operand);
+
+bool fy_operands_may_overlap(const fy_operand *a, const fy_operand *b);
+bool fy_operands_equal(const fy_operand *a, const fy_operand *b);
+
+/* Whether an output overlaps this input in a way that only a copy of it makes safe. */
+bool fy_needs_snapshot(const fy_node *node, int input);
+bool fy_node_is_empty(const fy_node *node);
+
+/* Whether the values of this array are worth reading to find footprints. */
+bool fy_node_is_steered_by(const fy_node *node, int array);
+
+#endif

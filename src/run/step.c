@@ -1,0 +1,251 @@
+/* Running a job, one pass at a time. */
+#include "array/native.h"
+#include "base/math.h"
+#include "run/job.h"
+
+#include <string.h>
+
+/* Below these, handing a pass to another thread takes longer than running it. */
+enum { BRIEF_BYTES = 1 << 20, BRIEF_INVOCATIONS = 1 << 15 };
+
+/* Returns whether they are what they were. */
+static bool read_contents(fy_steering *steering) {
+    const fy_view *view = &steering->source.view;
+    bool is_same = steering->is_known;
+    for (int64_t number = 0; number < fy_view_elements(view); number++) {
+        int64_t address = view->start, rest = number;
+        for (int axis = view->rank - 1; axis >= 0; rest /= view->shape[axis--])
+            address += rest % view->shape[axis] * view->strides[axis];
+        fy_number value = fy_load_number(steering->source.type, (const void *)address);
+        is_same &= value.u == steering->contents[number].u;
+        steering->contents[number] = value;
+    }
+    steering->is_known = true;
+    return is_same;
+}
+
+static ferry_status steer(fy_cache *cache, fy_pass *pass, fy_steering *steering) {
+    fy_region region = fy_region_of(&steering->source.view);
+    bool is_same = !steering->is_known;
+    if (fy_cache_is_dirty(cache, &region) && fy_plainly_fits(cache->device, pass) &&
+        !pass->is_away) {
+        steering->is_known = false;
+    } else {
+        ferry_status status = fy_cache_host_read(cache, &steering->source.view);
+        if (status != FERRY_OK)
+            return FY_FAIL(status, "'%s': %s", steering->source.name, ferry_message());
+        is_same = read_contents(steering);
+    }
+    if (!is_same)
+        fy_pass_forget_schedule(pass);
+    return FERRY_OK;
+}
+
+/* Other devices hold nothing between passes, so the first one's cache speaks for them too. */
+ferry_status fy_steer_pass(fy_cache *cache, fy_pass *pass, bool late) {
+    for (const fy_stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++)
+        for (int i = 0; i < fy_stage_ir(stage)->array_count; i++)
+            if (stage->steering[i] && stage->steering[i]->is_late == late)
+                FY_TRY(steer(cache, pass, stage->steering[i]));
+    for (int i = 1; i < FY_MAX_DEVICES; i++)
+        if (pass->shares[i])
+            FY_TRY(fy_steer_pass(cache, pass->shares[i]->first, late));
+    return FERRY_OK;
+}
+
+ferry_status fy_job_steer(fy_job *job) {
+    for (fy_pass *pass = job->first; pass; pass = pass->next)
+        FY_TRY(fy_steer_pass(job->cache, pass, false));
+    return FERRY_OK;
+}
+
+static ferry_status refuse_lost_inputs(const fy_cache *cache, const fy_schedule *schedule) {
+    const fy_losses *losses = &cache->losses;
+    if (!losses->first && losses->unrecorded.end == 0)
+        return FERRY_OK;
+    for (int i = 0; i < schedule->pass->operand_count; i++) {
+        const fy_operand *operand = &schedule->pass->operands[i];
+        const fy_footprint *footprint = fy_whole_footprint(schedule, i);
+        if (operand->role == FERRY_OUT || footprint->overwrites || !operand->storage)
+            continue;
+        int rank = operand->view.rank;
+        for (int j = 0; j < fy_cover_blocks(&footprint->touched, rank); j++) {
+            fy_block block = fy_cover_block(&footprint->touched, rank, j);
+            fy_view part = fy_block_view(&operand->view, &block);
+            fy_region region = fy_region_of(&part);
+            if (fy_losses_check(losses, &region) != FERRY_OK)
+                return FY_FAIL(FERRY_ERROR_LOST, "'%s': %s", operand->name, ferry_message());
+        }
+    }
+    return FERRY_OK;
+}
+
+static ferry_status compile_stages(fy_device *device, fy_schedule *schedule) {
+    for (int i = 0; !schedule->copies_on_host && i < schedule->pass->stage_count; i++) {
+        const fy_node *node = schedule->pass->stages[i].node;
+        fy_stage_plan *plan = &schedule->stages[i];
+        if (plan->runs)
+            FY_TRY(fy_blame(fy_dispatch_prepare(device, node->program, &plan->variant, &plan->code),
+                            NULL, &(fy_usage){node->task}));
+    }
+    return FERRY_OK;
+}
+
+ferry_status fy_prepare_pass(fy_cache *cache, fy_pass *pass) {
+    FY_TRY(fy_failure_raise(&cache->device->loss));
+    if (pass->schedule && pass->schedule->epoch == cache->epoch)
+        return FERRY_OK;
+    fy_pass_forget_schedule(pass);
+    FY_TRY(fy_schedule_pass(cache->device, cache, pass, &pass->schedule));
+    ferry_status status = compile_stages(cache->device, pass->schedule);
+    if (status != FERRY_OK)
+        fy_pass_forget_schedule(pass);
+    return status;
+}
+
+ferry_status fy_job_prepare(fy_job *job) {
+    fy_pass *pass = job->current;
+    for (int i = 0; !job->has_begun && i < job->changed_count; i++)
+        FY_TRY(fy_cache_host_changed(job->cache, &job->changed[i]));
+    job->has_begun = true;
+    if (job->is_prepared || !pass)
+        return FERRY_OK;
+    FY_TRY(fy_steer_pass(job->cache, pass, true));
+    if (!pass->is_away) {
+        FY_TRY(fy_prepare_pass(job->cache, pass));
+        FY_TRY(refuse_lost_inputs(job->cache, pass->schedule));
+    }
+    job->is_prepared = true;
+    return FERRY_OK;
+}
+
+static int64_t count_invocations(const fy_schedule *schedule) {
+    int64_t total = 0;
+    for (const fy_part *part = schedule->whole.parts;
+         part < schedule->whole.parts + schedule->whole.part_count; part++) {
+        int64_t invocations = 1;
+        for (int v = 0; v < fy_stage_ir(&schedule->pass->stages[part->stage])->rank; v++)
+            invocations *= part->box.end[v] - part->box.begin[v];
+        total += fy_min(invocations, INT32_MAX);
+    }
+    return total;
+}
+
+bool fy_job_is_brief(const fy_job *job) {
+    const fy_pass *pass = job->current;
+    const fy_schedule *schedule = pass->schedule;
+    if (pass->is_away || pass->least_batches || schedule->batch_count > 1)
+        return false;
+    if (schedule->is_on_host)
+        return fy_pass_bytes(pass, true) <= BRIEF_BYTES &&
+               (schedule->copies_on_host || count_invocations(schedule) <= BRIEF_INVOCATIONS);
+    /* Reading the fault word or a result means waiting for the kernel. */
+    bool waits = fy_reads_fault(schedule);
+    for (int i = 0; i < pass->operand_count; i++)
+        waits |= fy_is_written(schedule, i) &&
+                 (pass->operands[i].fetch || schedule->placements[i].residence == FY_STREAMED);
+    return !waits && schedule->moved <= BRIEF_BYTES;
+}
+
+static ferry_status report(void *user, int64_t done, int64_t count) {
+    fy_job *job = user;
+    if (!job->options.on_progress)
+        return FERRY_OK;
+    ferry_progress now = job->progress;
+    uint64_t bytes = (uint64_t)fy_pass_bytes(job->current, false);
+    now.batches_done += (uint64_t)done;
+    now.batches += (uint64_t)count;
+    now.bytes_done +=
+        done == count ? bytes : (uint64_t)((double)bytes * (double)done / (double)count);
+    if (done == count)
+        job->progress = now;
+    if (!job->options.on_progress(&now, job->options.user))
+        return FY_FAIL(FERRY_ERROR_CANCELLED, "the job was cancelled");
+    return FERRY_OK;
+}
+
+/* What no later pass needs must not be written back to make room for them. */
+static void retire_storage(fy_job *job, fy_storage *storage) {
+    if (job->is_kept) {
+        fy_storage_clear(job->cache, storage);
+        return;
+    }
+    int held = 0;
+    while (job->storages[held] != storage)
+        held++;
+    job->storages[held] = NULL;
+    fy_storage_release(job->cache, storage);
+}
+
+/* A pass of one batch whose arrays are now resident would be scheduled the same way again. */
+static void keep_schedule(const fy_job *job, fy_pass *pass) {
+    fy_schedule *schedule = pass->schedule;
+    bool is_steady = job->is_kept && schedule && schedule->batch_count == 1 && !schedule->joined &&
+                     !schedule->copies_on_host;
+    for (int i = 0; is_steady && i < pass->operand_count; i++)
+        is_steady = schedule->placements[i].residence != FY_STREAMED ||
+                    !fy_whole_footprint(schedule, i)->touched.any;
+    if (!is_steady) {
+        fy_pass_forget_schedule(pass);
+        return;
+    }
+    schedule->epoch = job->cache->epoch;
+    schedule->moved = 0;
+}
+
+static ferry_status deliver_outputs(const fy_job *job) {
+    for (const fy_operand *output = job->outputs; output < job->outputs + job->output_count;
+         output++) {
+        FY_TRY(fy_native_deliver(job->cache, output->storage, &output->view));
+        if (output->fetch && fy_view_elements(&output->view) > 0) {
+            fy_region region = fy_region_of(&output->view);
+            FY_TRY(fy_cache_flush(job->cache, &region));
+        }
+    }
+    return fy_engine_drain(job->cache->engine);
+}
+
+ferry_status fy_job_advance(fy_job *job) {
+    fy_pass *pass = job->current;
+    keep_schedule(job, pass);
+    for (const fy_operand *operand = pass->operands; operand < pass->operands + pass->operand_count;
+         operand++)
+        if (operand->is_last_use)
+            retire_storage(job, operand->storage);
+    job->is_prepared = false;
+    job->current = pass->next;
+    return job->current ? FERRY_OK : deliver_outputs(job);
+}
+
+static ferry_status run_pass(fy_job *job, int64_t *batches) {
+    fy_pass *pass = job->current;
+    fy_watcher watcher = {report, job};
+    if (pass->is_away || pass->least_batches)
+        return fy_run_shared(job, watcher, batches);
+    *batches = pass->schedule->batch_count;
+    return pass->schedule->copies_on_host
+               ? fy_copy_on_host(job->cache, pass->schedule, watcher)
+               : fy_execute(job->cache, pass->schedule, &(fy_dealer){0}, watcher);
+}
+
+ferry_status fy_job_step(fy_job *job) {
+    int64_t batches = 0;
+    FY_TRY(fy_job_prepare(job));
+    ferry_status status = run_pass(job, &batches);
+    if (status == FERRY_OK)
+        status = report(job, batches, batches);
+    if (status == FERRY_OK)
+        return fy_job_advance(job);
+    fy_pass_forget_schedule(job->current);
+    return status;
+}
+
+void fy_job_lose(fy_job *job) {
+    fy_failure cause = {FERRY_OK};
+    fy_failure_keep(&cause, FY_FAIL(FERRY_ERROR_LOST, "the job that was to write it failed: %s",
+                                    ferry_message()));
+    for (int i = 0; i < job->device_count; i++)
+        fy_cache_settle(&job->cache[i]);
+    for (int i = 0; i < job->output_count; i++)
+        fy_cache_lose(job->cache, &job->outputs[i].view, cause.message);
+}
