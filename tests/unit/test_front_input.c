@@ -182,7 +182,7 @@ static void check_mutants(const char *original) {
         fy_text text = {0};
         write_mutant(&source, words, count, &text);
         ferry_status status = lower_text(&text);
-        if (status == FERRY_ERROR_ARGUMENT)
+        if (status == FERRY_ERROR_ARGUMENT && original == pipeline_source)
             assert_fails(status, FERRY_ERROR_ARGUMENT, "name one of them");
         else if (status != FERRY_OK)
             assert_fails(status, FERRY_ERROR_SOURCE, "k.fy:", "error: ");
