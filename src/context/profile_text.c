@@ -9,7 +9,7 @@ static const char *plural(int64_t count, const char *ending) {
 }
 
 static void describe_tally(fy_text *text, int indent, const char *name, const fy_tally *tally) {
-    fy_text_print(text, "%*s%-*s %10.3f ms %8" PRId64 " time%s", indent, "", 28 - indent, name,
+    fy_text_print(text, "%*s%-*s %10.3f ms %8" PRId64 " time%s", indent, "", 36 - indent, name,
                   (double)tally->time / 1e6, tally->count, plural(tally->count, "s"));
     if (tally->bytes > 0)
         fy_text_print(text, ", %s", fy_size_label((double)tally->bytes).text);

@@ -22,6 +22,7 @@ typedef struct fy_invocation {
      * counts from the start of the buffer. */
     fy_buffer *const *buffers;
     const fy_window *windows;
+    const char *task; /* for profiles; may be NULL */
 } fy_invocation;
 
 /* Bytes in one element of an array's window. */

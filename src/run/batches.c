@@ -381,6 +381,7 @@ static void choose_variant(fy_schedule *schedule, int number, const fy_demand *d
 static void complete(const search *work, const shape *batch) {
     fy_schedule *schedule = work->splitter.schedule;
     adopt(schedule, batch);
+    schedule->overlaps = work->splitter.overlaps;
     schedule->moved = batch->cost.moved;
     schedule->recomputed = batch->cost.temporary * batch->cost.batches;
     memcpy(schedule->scratch_sizes, batch->demand.scratch, sizeof schedule->scratch_sizes);

@@ -2,6 +2,7 @@
  * copy kernel, so that each end crosses the link in its own memory order and the device permutes.
  */
 #include "base/math.h"
+#include "device/timeline.h"
 #include "pack/pack.h"
 #include "run/job.h"
 
@@ -101,6 +102,7 @@ ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_wa
     const fy_operand *src = &schedule->pass->operands[0], *dst = &schedule->pass->operands[1];
     FY_TRY(fy_cache_host_read(cache, &src->view));
     FY_TRY(fy_cache_host_overwrite(cache, &dst->view));
+    fy_note_schedule(schedule);
     dst->storage->was_written = true;
     bool is_large = fy_view_elements(&dst->view) * dst->view.element_size >= 16 * FY_MIB;
     for (int64_t number = 0; number < schedule->batch_count; number++) {
@@ -117,7 +119,10 @@ ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_wa
                               .bypasses_cache = is_large};
         fy_task task;
         fy_pack_task(&packing, &task);
+        fy_note_runs(cache->device, &region);
+        int64_t begin = fy_begin_host_work(cache->device);
         fy_workers_run(cache->device->workers, &task);
+        fy_end_host_work(cache->device, begin, FY_PACKING, packing.end, "copy on the host");
     }
     fy_count_batches(cache->device, schedule->pass, schedule->batch_count);
     return FERRY_OK;

@@ -1,5 +1,6 @@
 /* Runs a schedule: reserves its memory, then queues each batch's transfers and dispatch. */
 #include "base/math.h"
+#include "device/timeline.h"
 #include "run/schedule.h"
 
 /* Enough to keep every queue busy, and few enough that progress and cancelling are prompt. */
@@ -11,6 +12,7 @@ typedef struct track {
     fy_holding holding;
     fy_buffer *buffer;
     bool overreaches; /* its new tile holds memory beyond its storage, so goes with the pass */
+    int64_t bytes_up, bytes_down;
 
     /* If streamed: */
     fy_buffer *buffers[FY_MAX_STREAM_BUFFERS];
@@ -31,10 +33,14 @@ typedef ferry_status (*region_step)(runner *run, int array, const fy_region *reg
 
 static ferry_status each_region(runner *run, int array, const fy_cover *part, region_step step) {
     const fy_view *view = &run->schedule->pass->operands[array].view;
+    const ferry_stats *stats = &run->cache->device->stats;
+    uint64_t up = stats->bytes_up, down = stats->bytes_down;
     for (int i = 0; i < fy_cover_blocks(part, view->rank); i++) {
         fy_region region = fy_holding_region(&run->tracks[array].holding, view, part, i);
         FY_TRY(step(run, array, &region));
     }
+    run->tracks[array].bytes_up += (int64_t)(stats->bytes_up - up);
+    run->tracks[array].bytes_down += (int64_t)(stats->bytes_down - down);
     return FERRY_OK;
 }
 
@@ -132,7 +138,9 @@ static void drop_tile(fy_cache *cache, fy_tile *tile) {
 static void release(runner *run) {
     fy_cache *cache = run->cache;
     fy_engine_drain(cache->engine);
+    fy_note_batch(cache->device, FY_NO_BATCH);
     for (int i = 0; i < run->count; i++) {
+        fy_note_traffic(run->schedule, i, run->tracks[i].bytes_up, run->tracks[i].bytes_down);
         if (tile_of(run, i))
             tile_of(run, i)->is_pinned = false;
         for (int j = 0; j < FY_MAX_STREAM_BUFFERS; j++)
@@ -225,11 +233,12 @@ static ferry_status each_resident_write(runner *run, region_step step) {
 
 /* ---- Batches ---- */
 
-static ferry_status bring_in(runner *run, const fy_footprint *footprints) {
+static ferry_status bring_in(runner *run, int64_t number, const fy_footprint *footprints) {
     bool kept[FY_MAX_ARRAYS];
     for (int i = 0; i < run->count; i++)
         if (!(kept[i] = keeps_window(run, i, &footprints[i])) && is_streamed(run, i))
             FY_TRY(retire_window(run, i));
+    fy_note_batch(run->cache->device, number);
     for (int i = 0; i < run->count; i++) {
         track *own = &run->tracks[i];
         if (kept[i])
@@ -281,7 +290,9 @@ static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *
                                 .box = &part->box,
                                 .interior = &plan->interior,
                                 .buffers = buffers,
-                                .windows = delivery.windows};
+                                .windows = delivery.windows,
+                                .task = stage->node->task};
+    fy_note_detours(schedule->device, fy_stage_ir(stage), delivery.detours);
     FY_TRY(fy_enter_detours(engine, delivery.detours, count, homes, run->scratches));
     FY_TRY(fy_engine_dispatch(engine, plan->code, &invocation));
     return fy_leave_detours(engine, delivery.detours, count, homes, run->scratches);
@@ -297,7 +308,7 @@ static ferry_status run_batch(runner *run, int64_t number) {
     fy_box box = fy_batch_box(run->schedule, number);
     const fy_batch *batch = NULL;
     FY_TRY(fy_find_batch(run->schedule, &box, &batch));
-    FY_TRY(bring_in(run, batch->footprints));
+    FY_TRY(bring_in(run, number, batch->footprints));
     FY_TRY(each_resident_write(run, claim));
     uint32_t started = 0;
     for (int i = batch->part_count - 1; i >= 0; i--) {
@@ -370,6 +381,7 @@ ferry_status fy_execute(fy_cache *cache, fy_schedule *schedule, fy_dealer *deale
     if (!run)
         return FY_OUT_OF_MEMORY();
     *run = (runner){cache, schedule, count};
+    fy_note_schedule(schedule);
     ferry_status status = reserve(run);
     if (status == FERRY_OK)
         status = run_batches(run, dealer, watcher);

@@ -38,10 +38,11 @@ typedef struct fy_node {
     int device;       /* its number in the context, or FY_ANY_DEVICE */
     int number;
     fy_values values;
-    fy_box box;     /* from 0 */
-    bool is_lazy;   /* it writes temporaries alone, and runs on what each batch needs of them */
-    bool opens;     /* a pass begins with it */
-    int pass_count; /* that it runs in */
+    fy_box box;       /* from 0 */
+    bool is_lazy;     /* it writes temporaries alone, and runs on what each batch needs of them */
+    bool opens;       /* a pass begins with it */
+    bool is_snapshot; /* it saves an input that a later node overwrites */
+    int pass_count;   /* that it runs in */
     struct fy_node *previous, *next;
     fy_operand operands[];
 } fy_node;

@@ -126,8 +126,10 @@ static ferry_status preserve_input(fy_nodes *nodes, ferry_kernel *kernel, const 
         copying.values.scalars[axis].i = copying.box.end[axis] = copying.values.shapes[0][axis] =
             copying.values.shapes[1][axis] = layout.shape[axis];
     bound->arrays[input] = &copy->array;
-    return fy_nodes_add_kernel(nodes, &copying,
-                               &(fy_usage){usage->task, usage->device, {name, name}});
+    FY_TRY(fy_nodes_add_kernel(nodes, &copying,
+                               &(fy_usage){usage->task, usage->device, {name, name}}));
+    nodes->last->is_snapshot = true;
+    return FERRY_OK;
 }
 
 static ferry_status add_pipeline(fy_nodes *nodes, ferry_kernel *kernel, const fy_bound *given,

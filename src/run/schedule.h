@@ -70,8 +70,9 @@ typedef struct fy_schedule {
     int64_t extents[FERRY_MAX_RANK]; /* of a batch */
     int order[FERRY_MAX_RANK];       /* of the loops over batches, outermost first */
     int64_t batch_count;
-    double moved;                         /* an estimate of the bytes that cross the link */
-    double recomputed;                    /* and of those that batches write to temporaries */
+    bool overlaps;     /* streamed arrays have buffers enough for batches to overlap */
+    double moved;      /* an estimate of the bytes that cross the link */
+    double recomputed; /* and of those that batches write to temporaries */
     int64_t scratch_sizes[FY_MAX_ARRAYS]; /* for the detours of any stage's arrays */
     fy_stage_plan *stages;
     fy_placement placements[];
@@ -182,6 +183,13 @@ void fy_count_batches(fy_device *device, const fy_pass *pass, int64_t batches);
 
 bool fy_copy_suits_host(const fy_device *device, const fy_cache *cache, const fy_pass *pass);
 ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_watcher watcher);
+
+/* ---- slow_routes.c. These do nothing unless a profile is being recorded. ---- */
+
+void fy_note_schedule(const fy_schedule *schedule);
+
+/* Takes the bytes that the whole pass moved for one operand. */
+void fy_note_traffic(const fy_schedule *schedule, int operand, int64_t up, int64_t down);
 
 /* ---- fault.c ---- */
 

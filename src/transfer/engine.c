@@ -3,6 +3,9 @@
 #include "base/math.h"
 #include "transfer/queues.h"
 
+#include <stdio.h>
+#include <string.h>
+
 /* The ring is small enough for a server's last-level cache, where the device then finds what was
  * just packed. That halves an upload's traffic to host memory, which otherwise limits it. */
 fy_staging fy_staging_with_defaults(fy_staging staging) {
@@ -133,6 +136,19 @@ static ferry_status dispatch_halves(fy_engine *engine, void *code, fy_invocation
     return fy_engine_dispatch(engine, code, &half);
 }
 
+/* A task's label quotes its kernel's name, unless the user gave it another. */
+static void name_dispatch(const fy_invocation *invocation, const fy_ticket *ticket) {
+    fy_label kernel = fy_program_label(invocation->program->ir);
+    const char *task = invocation->task;
+    char name[2 * sizeof kernel];
+    snprintf(name, sizeof name, "'%s'", kernel.text);
+    if (!task || strstr(task, name))
+        snprintf(name, sizeof name, "%s", task ? task : kernel.text);
+    else
+        snprintf(name, sizeof name, "%s in %s", kernel.text, task);
+    fy_name_command(invocation->device, ticket, name, 0);
+}
+
 ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation) {
     int variable = variable_to_halve(invocation);
     if (variable >= 0)
@@ -147,8 +163,7 @@ ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocati
     compute->ticket =
         fy_device_order(engine->device, FY_COMPUTE, dispatch->uses, dispatch->binding_count);
     if (engine->device->timeline)
-        fy_name_command(engine->device, &compute->ticket,
-                        fy_program_label(invocation->program->ir).text, 0);
+        name_dispatch(invocation, &compute->ticket);
     return fy_engine_advance(engine);
 }
 

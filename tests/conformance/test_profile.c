@@ -2,6 +2,7 @@
 #include "base/math.h"
 #include "context/context.h"
 #include "context/profile.h"
+#include "ferry/graph.h"
 #include "support/check_device.h"
 #include "support/fixture.h"
 #include "support/foreign_kernel.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { H = 256, W = 256, BYTES = H * W * 4, MOST_BATCHES = 2048 };
+enum { H = 256, W = 256, BYTES = H * W * 4, MOST_BATCHES = 4096 };
 
 static const char bump[] = "kernel bump(in i32 a[h][w], out i32 b[h][w]) for (y < h, x < w) {"
                            "    b[y][x] = a[y][x] + 1;"
@@ -123,6 +124,13 @@ static void need_own_memory(void) {
     skip();
 }
 
+static void need_checking_device(void) {
+    if (device_is_checking())
+        return;
+    print_message("skipped: only the checking device lags and fails on demand\n");
+    skip();
+}
+
 static fy_device *the_device(void) {
     return current_context()->cache.device;
 }
@@ -155,6 +163,192 @@ TEST(totals_and_trace_agree_with_the_statistics) {
     assert_int_equal(calls_of("bump"), stats.batches);
     assert_says(stats.kernels_loaded ? "load bump" : "compile bump", true);
     assert_says("no slow routes", true);
+}
+
+TEST(each_batch_goes_through_the_activities_in_order) {
+    need_own_memory();
+    for (int streams = 0; streams < 2; streams++) {
+        begin_context((ferry_options){.memory = streams ? BYTES / 2 : 0, .batch = BYTES / 16});
+        ferry_kernel *kernel = compile(bump);
+        begin_profile();
+        run_bump(kernel);
+        end_profile();
+        require(totals.batches >= 16 && totals.slow_routes == 0);
+        for (uint64_t batch = 0; batch < totals.batches; batch++) {
+            for (int i = FY_PACKING; i < FY_UNPACKING; i++) {
+                require(tracks[i].batches[batch].end > 0);
+                require(tracks[i].batches[batch].begin <= tracks[i + 1].batches[batch].end);
+            }
+            require(tracks[FY_UPLOADING].batches[batch].end <=
+                    tracks[FY_COMPUTING].batches[batch].end);
+        }
+    }
+}
+
+/* The checking device dawdles at random, so the host is sure to get ahead of it. */
+TEST(neighbouring_batches_overlap) {
+    need_checking_device();
+    begin_context((ferry_options){.batch = BYTES / 64});
+    ferry_kernel *kernel = compile(bump);
+    begin_profile();
+    run_bump(kernel);
+    end_profile();
+    int overlaps = 0;
+    for (uint64_t batch = 1; batch < totals.batches; batch++)
+        overlaps += tracks[FY_UPLOADING].batches[batch].begin <
+                    tracks[FY_DOWNLOADING].batches[batch - 1].end;
+    require(overlaps > 0);
+}
+
+TEST(a_plan_has_its_tasks_named) {
+    ferry_graph_value values[] = {{"a", image()}, {"b", image()}};
+    ferry_task task = {compile(bump), (ferry_task_arg[]){{"a"}, {"b"}}, 2,
+                       .name = "first \"step\""};
+    ferry_plan *plan = NULL;
+    assert_ok(ferry_make_plan(current_context(), &(ferry_graph){values, 2, &task, 1}, &plan));
+    begin_profile();
+    for (int run = 0; run < 3; run++)
+        assert_ok(ferry_run_plan(plan, 0, NULL, NULL));
+    end_profile();
+    assert_ok(ferry_release_plan(plan));
+    assert_int_equal(calls_of("bump in task 0, 'first \"step\"'"), 3);
+}
+
+TEST(a_copy_on_the_host_is_packing_and_may_need_a_snapshot) {
+    ferry_array *a = image(), *b = image();
+    begin_profile();
+    assert_ok(ferry_copy(slice(b, "[1:]"), slice(a, "[:-1]")));
+    end_profile();
+    require(tracks[FY_PACKING].bytes == BYTES - W * 4 && totals.slow_routes == 0);
+    begin_profile();
+    assert_ok(ferry_copy(slice(a, "[1:]"), slice(a, "[:-1]")));
+    end_profile();
+    assert_says("'src' was copied first, since an output overlaps it (1 time, 255 KiB)", true);
+}
+
+static void profile_launch(const char *source, ferry_array *a, ferry_array *b) {
+    ferry_kernel *kernel = compile(source);
+    begin_profile();
+    assert_ok(ferry_launch(kernel, ARGS({"a", a}, {"b", b})));
+    end_profile();
+    assert_ok(ferry_finish(current_context()));
+}
+
+TEST(slow_code_is_a_slow_route) {
+    profile_launch("kernel k(in i32 a[h][w], out i32 b[h][w]) for (y < h, x < w) {"
+                   "    b[y][x] = a[y][a[0][x]]; }",
+                   image(), image());
+    assert_says("'k' checked its indices", true);
+    assert_int_equal(totals.slow_routes, 1);
+    profile_launch("kernel k(in i32 a[h][w] clamp, out i32 b[h][w]) for (y < h, x < w) {"
+                   "    b[y][x] = a[y][x * w * w * w * w]; }",
+                   image(), image());
+    assert_says("'k' used 64-bit indices", true);
+    assert_int_equal(totals.slow_routes, 1);
+    profile_launch("kernel k(in i32 a[h][w], out i32 b[h][w]) for (y < h, x < w) {"
+                   "    b[y][x] = (i32)(f64)a[y][x]; }",
+                   image(), image());
+    assert_says("'k' emulated f64", the_device()->traits.target.lacks_f64);
+}
+
+TEST(a_small_budget_forces_slow_routes) {
+    static const char product[] = "kernel k(in i32 a[h][w], out i32 b[h][h]) for (y < h, x < h) {"
+                                  "    for (i32 i = 0; i < w; i++) b[y][x] = a[y][i] + a[x][i]; }";
+    static const char flip[] = "kernel k(in i32 a[h][w], out i32 b[h][w]) for (y < h, x < 1) {"
+                               "    for (i32 i = 0; i < w; i++) b[y][i] = a[y][w - 1 - i]; }";
+    need_own_memory();
+    for (int is_small = 0; is_small < 2; is_small++) {
+        begin_context((ferry_options){.memory = is_small ? BYTES / 4 : 0});
+        profile_launch(product, image(), image());
+        assert_says("'a' went up more than twice over", is_small);
+        begin_context((ferry_options){.memory = is_small ? 3 * BYTES / 4 : 0});
+        profile_launch(flip, wrap(host_memory(BYTES), FERRY_I32, SHAPE(4, H * W / 4)),
+                       wrap(host_memory(BYTES), FERRY_I32, SHAPE(4, H * W / 4)));
+        assert_says("The batches of 'k' could not overlap", is_small);
+    }
+}
+
+TEST(a_pipeline_may_spill_a_temporary_or_save_an_input) {
+    static const char source[] =
+        "kernel twice(in i32 a[h][w], out i32 b[h][w]) for (y < h, x < w) { b[y][x] = 2 * a[y][x]; }"
+        "kernel step(inout i32 a[h][w], reduce(max) i32 top) for (y < h, x < w) {"
+        "    a[y][x] += 1; top = max(top, a[y][x]); }"
+        "kernel less(in i32 a[h][w], i32 top, inout i32 b[h][w]) for (y < h, x < w) {"
+        "    b[y][x] += a[y][x] - top; }"
+        "pipeline p(in i32 a[h][w], out i32 b[h][w]) { i32 t[h][w]; i32 top;"
+        "    twice(a, b); twice(a, t); step(t, top); less(t, top, b); }";
+    for (int is_small = 0; is_small < 2; is_small++) {
+        begin_context((ferry_options){.memory = is_small ? BYTES / 2 : 0});
+        ferry_array *a = image();
+        profile_launch(source, a, is_small ? image() : a);
+        assert_says("The temporary 't' passed through host", is_small && device_has_own_memory());
+        assert_says("'a' was copied first", !is_small);
+    }
+}
+
+TEST(too_few_bindings_are_a_slow_route) {
+    need_own_memory();
+    for (int are_few = 0; are_few < 2; are_few++) {
+        begin_context((ferry_options){.limits.max_bindings = are_few ? 3 : 0});
+        ferry_kernel *kernel = compile("kernel k(in i32 a[h][w], in i32 b[h][w], out i32 c[h][w])"
+                                       "for (y < h, x < w) { c[y][x] = a[y][x] + b[y][x]; }");
+        begin_profile();
+        assert_ok(ferry_launch(kernel, ARGS({"a", image()}, {"b", image()}, {"c", image()})));
+        end_profile();
+        assert_says("too few bindings", are_few);
+    }
+}
+
+TEST(a_foreign_detour_is_a_slow_route) {
+    static const char *const views[] = {"[:100]", "[1:101]", "[:200:2]"};
+    if (!device_language()) {
+        print_message("skipped: this device runs no foreign kernels\n");
+        skip();
+    }
+    begin_context((ferry_options){.limits.offset_align = 64});
+    ferry_array *whole = wrap(host_memory(1024), FERRY_I32, SHAPE(256));
+    assert_ok(ferry_upload(whole));
+    ferry_kernel *add =
+        import("*a n", (ferry_foreign){.code = "if (x < n) { a[x] += 1; }",
+                                       .signature = "add(inout i32 a[n]) for (i < n)",
+                                       PARAMETERS({"a", .at = "[i]"}, {"i", FERRY_COUNT}),
+                                       .group_size = {64}});
+    for (int i = 0; i < FY_COUNT_OF(views); i++) {
+        begin_profile();
+        assert_ok(ferry_launch(add, ARGS({"a", slice(whole, views[i])})));
+        end_profile();
+        assert_says("'a' of 'add' took a detour", i > 0);
+        assert_says("not aligned (1 time, 400 bytes)", i == 1);
+        assert_says("its strides (1 time, 400 bytes)", i == 2);
+    }
+}
+
+TEST(each_device_has_its_own_totals) {
+    ferry_context *context = NULL;
+    ferry_profile *profile = NULL;
+    ferry_kernel *kernel = NULL;
+    ferry_array *a = NULL, *b = NULL;
+    ferry_layout layout = {FERRY_I32, 2, {H, W}};
+    ferry_profile_totals each[2];
+    ferry_stats stats;
+    assert_ok(ferry_open(&(ferry_options){.device = "cpu,cpu", .batch = BYTES / 64}, &context));
+    assert_ok(ferry_compile(context, bump, NULL, &kernel));
+    assert_ok(ferry_allocate(context, &layout, &a));
+    assert_ok(ferry_begin_profile(context));
+    assert_ok(ferry_launch(kernel, ARGS({"a", a}, {"b", .result = &b})));
+    assert_ok(ferry_end_profile(context, &profile));
+    assert_ok(ferry_get_stats(context, &stats));
+    assert_ok(ferry_get_profile_totals(profile, -1, &totals));
+    for (int i = 0; i < 2; i++)
+        assert_ok(ferry_get_profile_totals(profile, i, &each[i]));
+    ferry_release_profile(profile);
+    ferry_release(a);
+    ferry_release(b);
+    ferry_release_kernel(kernel);
+    assert_ok(ferry_close(context));
+    require(stats.batches >= 64 && totals.batches == stats.batches);
+    assert_int_equal(each[0].batches + each[1].batches, stats.batches);
+    require(each[0].compiling > 0 && each[1].compiling > 0 && each[1].seconds == totals.seconds);
 }
 
 TEST(a_profile_holds_only_its_own_time) {
@@ -281,10 +475,7 @@ TEST(a_failed_job_is_profiled_and_still_reported) {
 }
 
 TEST(a_lost_device_ends_the_recording) {
-    if (!device_is_checking()) {
-        print_message("skipped: only the checking device fails on demand\n");
-        skip();
-    }
+    need_checking_device();
     for (int calls = 1; calls < 40; calls += 3) {
         ferry_context *context = begin_context((ferry_options){.batch = BYTES / 16});
         ferry_kernel *kernel = compile(bump);
@@ -302,6 +493,16 @@ TEST(a_lost_device_ends_the_recording) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(totals_and_trace_agree_with_the_statistics),
+        cmocka_unit_test(each_batch_goes_through_the_activities_in_order),
+        cmocka_unit_test(neighbouring_batches_overlap),
+        cmocka_unit_test(a_plan_has_its_tasks_named),
+        cmocka_unit_test(a_copy_on_the_host_is_packing_and_may_need_a_snapshot),
+        cmocka_unit_test(slow_code_is_a_slow_route),
+        cmocka_unit_test(a_small_budget_forces_slow_routes),
+        cmocka_unit_test(a_pipeline_may_spill_a_temporary_or_save_an_input),
+        cmocka_unit_test(too_few_bindings_are_a_slow_route),
+        cmocka_unit_test(a_foreign_detour_is_a_slow_route),
+        cmocka_unit_test(each_device_has_its_own_totals),
         cmocka_unit_test(a_profile_holds_only_its_own_time),
         cmocka_unit_test(more_commands_than_are_watched_at_once),
         cmocka_unit_test(a_full_timeline_says_so_and_keeps_its_totals),
