@@ -234,7 +234,7 @@ static ferry_status each_resident_write(runner *run, region_step step) {
 /* ---- Batches ---- */
 
 static ferry_status bring_in(runner *run, int64_t number, const fy_footprint *footprints) {
-    bool kept[FY_MAX_ARRAYS];
+    bool kept[FY_MAX_ARRAYS] = {false};
     for (int i = 0; i < run->count; i++)
         if (!(kept[i] = keeps_window(run, i, &footprints[i])) && is_streamed(run, i))
             FY_TRY(retire_window(run, i));
