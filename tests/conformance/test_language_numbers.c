@@ -294,7 +294,10 @@ TEST(math_functions) {
         {"nextafter(f, 3)", nextafterf(2.5F, 3)},
         {"nextafter(d, 0)", nextafter(2.5, 0)},
     };
-    check_floats(cases, FY_COUNT_OF(cases), false);
+    /* A software driver's time to compile grows faster than a kernel does. */
+    enum { AT_ONCE = 4 };
+    for (int i = 0; i < FY_COUNT_OF(cases); i += AT_ONCE)
+        check_floats(cases + i, (int)fy_min(AT_ONCE, FY_COUNT_OF(cases) - i), false);
 }
 
 int main(int argc, char **argv) {
