@@ -43,7 +43,8 @@
  *     u64 soft_from_f32(f32), soft_from_i64(i64), soft_from_u64(u64)
  *     f32 soft_to_f32(a); i64 soft_to_i64(a); u64 soft_to_u64(a)
  *
- * For one that lacks i64 it holds two u32, and calls:
+ * Other targets call these too, to divide, compare and convert. For one that lacks i64 it holds
+ * two u32 and calls the first line below. All call the second, with negative floats too:
  *
  *     u64 long_divide(u64 a, u64 b), long_remainder(u64 a, u64 b)
  *     f32 long_to_f32(u64); u64 long_from_f32(f32)
@@ -53,7 +54,8 @@
 
 #include "lang/emit.h"
 
-/* Appends `program` in the target's dialect, which is GLSL or WGSL. */
+/* Appends `program` in the target's dialect, which is GLSL or WGSL. Only what ferry_main reaches is
+ * checked. Loops nested more than 48 deep fail with FERRY_ERROR_UNSUPPORTED. */
 ferry_status fy_translate_shader(const char *program, fy_target target, fy_text *source);
 
 #endif
