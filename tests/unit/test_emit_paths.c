@@ -279,10 +279,24 @@ TEST(a_narrow_shader_has_no_64_bit_arithmetic) {
     fy_ir_free(ir);
 }
 
+TEST(a_device_may_take_fewer_parameters) {
+    fy_ir *ir = lower_source("kernel pair(in u8 a[n][n][n][n], out u8 b) { b = 1; }");
+    fy_variant variant = plain_variant(ir, 0, false);
+    fy_text source = {0};
+    fy_target target = {FY_DIALECT_OPENCL, .max_call_bytes = 64};
+    assert_fails(fy_emit(ir, &variant, target, &source), FERRY_ERROR_UNSUPPORTED, "pair",
+                 "the limit is 40");
+    target.max_call_bytes = 1024;
+    assert_ok(fy_emit(ir, &variant, target, &source));
+    fy_ir_free(ir);
+    fy_text_free(&source);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_paths_and_dialects_agree),
         cmocka_unit_test(too_many_parameters_are_refused),
+        cmocka_unit_test(a_device_may_take_fewer_parameters),
         cmocka_unit_test(opencl_refuses_f64_just_where_a_kernel_uses_it),
         cmocka_unit_test(a_narrow_shader_has_no_64_bit_arithmetic),
     };

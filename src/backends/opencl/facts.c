@@ -52,8 +52,8 @@ static ferry_status find_queue_device(const ferry_native_device *native, cl_devi
 }
 
 /* OpenCL leaves it undefined to use a buffer on one queue while another writes any part of it, or
- * of a sub-buffer, because a driver may keep copies. These two are known to keep none: PoCL began
- * to track sub-buffers apart from their parents after version 5. */
+ * of a sub-buffer, because a driver may keep copies. NVIDIA's keeps none, and nor does PoCL up to
+ * version 5; later ones may track a sub-buffer apart from its parent. */
 static bool overlaps_within_buffer(const fy_opencl_facts *facts) {
     const char *asked = getenv("FERRY_OPENCL_OVERLAP");
     if (asked && *asked)

@@ -2,6 +2,9 @@
  * is not known to let them share a buffer. */
 #include "backends/opencl/opencl.h"
 #include "backends/backends.h"
+#include "base/math.h"
+
+#include <pthread.h>
 
 static ferry_status count(int *devices) {
     FY_TRY(fy_opencl_load());
@@ -20,14 +23,30 @@ static void close_opencl(void *self) {
     fy_free(device);
 }
 
-static ferry_status take_context(fy_opencl *device, cl_context given) {
+/* Each listed device has one, which is never released. Making it again takes NVIDIA's driver a good
+ * part of a second, and PoCL would parse its library again. */
+static ferry_status find_lasting_context(const fy_opencl_facts *facts, int index,
+                                         cl_context *context) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static cl_context contexts[FY_COUNT_OF(fy_cl.devices)];
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                          (cl_context_properties)device->facts.platform, 0};
-    cl_int result = given ? fy_cl.clRetainContext(given) : CL_SUCCESS;
-    device->context =
-        given ? given
-              : fy_cl.clCreateContext(properties, 1, &device->facts.id, NULL, NULL, &result);
+                                          (cl_context_properties)facts->platform, 0};
+    cl_int result = CL_SUCCESS;
+    pthread_mutex_lock(&lock);
+    if (!contexts[index])
+        contexts[index] = fy_cl.clCreateContext(properties, 1, &facts->id, NULL, NULL, &result);
+    *context = contexts[index];
+    pthread_mutex_unlock(&lock);
     return fy_opencl_check(result, "making a context");
+}
+
+static ferry_status take_context(fy_opencl *device, fy_choice choice) {
+    cl_context context = choice.native ? choice.native->context : NULL;
+    if (!context)
+        FY_TRY(find_lasting_context(&device->facts, choice.index, &context));
+    FY_TRY(fy_opencl_check(fy_cl.clRetainContext(context), "keeping a context"));
+    device->context = context;
+    return FERRY_OK;
 }
 
 /* Makes a new one if none is given. */
@@ -49,7 +68,7 @@ static ferry_status open_opencl(fy_choice choice, fy_workers *workers, fy_traits
     /* OpenCL cannot say how much is free. Memory that is the host's has other users. */
     traits->free_memory = device->facts.shares_memory ? traits->memory / 2 : traits->memory;
     fy_opencl_queue *queues = device->queues;
-    FY_TRY(take_context(device, choice.native ? choice.native->context : NULL));
+    FY_TRY(take_context(device, choice));
     FY_TRY(take_queue(device, choice.native ? choice.native->queue : NULL,
                       &queues[FY_COMPUTE].handle));
     cl_command_queue shared =

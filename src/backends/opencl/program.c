@@ -58,16 +58,10 @@ static ferry_status write_binary(cl_program program, const char *options, fy_tex
     return fy_opencl_check(result, "reading a program binary");
 }
 
-/* PoCL has a cache of its own, and asking it for a binary makes it generate the code twice: for
- * groups of any size, and later for ours. */
 static ferry_status compile_own(const fy_opencl *device, fy_source source, fy_text *recipe) {
     source.options = device->facts.rounds_correctly
                          ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
                          : "-cl-std=CL1.2 -w";
-    if (device->facts.is_pocl) {
-        fy_write_recipe(&source, recipe);
-        return FERRY_OK;
-    }
     cl_program program = NULL;
     ferry_status status = build(device, source, false, &program);
     if (status == FERRY_OK)
