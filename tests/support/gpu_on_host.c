@@ -187,6 +187,14 @@ static int run_until_barrier(void) {
     return block.stopped_at[0];
 }
 
+static void make_fibre(uint32_t thread) {
+    ucontext_t *fibre = &block.fibres[thread];
+    getcontext(fibre);
+    fibre->uc_stack = (stack_t){.ss_sp = block.stacks[thread], .ss_size = STACK_BYTES};
+    makecontext(fibre, run_fibre, 0);
+    fibre->uc_stack.ss_size = 0; /* else AddressSanitizer clears it at every switch */
+}
+
 void run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
                      char *const bindings[FY_MAX_BINDINGS]) {
     block.shared = (services){0, wait_at, swapped, fy_half_to_double, fy_double_to_half};
@@ -195,13 +203,8 @@ void run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *argumen
     block.arguments = arguments;
     memcpy(block.bindings, bindings, FY_MAX_BINDINGS * sizeof *bindings);
     block.bindings[FY_MAX_BINDINGS] = (char *)&block.shared;
-    for (uint32_t thread = 0; thread < FY_GROUP_SIZE; thread++) {
-        ucontext_t *fibre = &block.fibres[thread];
-        getcontext(fibre);
-        fibre->uc_stack = (stack_t){.ss_sp = block.stacks[thread], .ss_size = STACK_BYTES};
-        makecontext(fibre, run_fibre, 0);
-        fibre->uc_stack.ss_size = 0; /* else AddressSanitizer clears it at every switch */
-    }
+    for (uint32_t thread = 0; thread < FY_GROUP_SIZE; thread++)
+        make_fibre(thread);
     for (block.group = 0; block.group < arguments->groups; block.group++)
         while (run_until_barrier() != FINISHED)
             continue;
