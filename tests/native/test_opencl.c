@@ -12,6 +12,7 @@
 static struct extra {
     __typeof__(clCreateUserEvent) *create_event;
     __typeof__(clSetUserEventStatus) *set_event;
+    __typeof__(clGetContextInfo) *context_info;
 } extra;
 
 static ferry_native_device own;
@@ -24,12 +25,12 @@ static cl_context make_context(void) {
 }
 
 static ferry_native_device open_own(void) {
-    static const fy_symbol symbols[] = {
-        {"clCreateUserEvent", offsetof(struct extra, create_event)},
-        {"clSetUserEventStatus", offsetof(struct extra, set_event)}};
+    static const fy_symbol symbols[] = {{"clCreateUserEvent", offsetof(struct extra, create_event)},
+                                        {"clSetUserEventStatus", offsetof(struct extra, set_event)},
+                                        {"clGetContextInfo", offsetof(struct extra, context_info)}};
     if (own.context)
         return own;
-    assert_ok(fy_load_library((const char *[]){"libOpenCL.so.1", "libOpenCL.so", NULL}, symbols, 2,
+    assert_ok(fy_load_library((const char *[]){"libOpenCL.so.1", "libOpenCL.so", NULL}, symbols, 3,
                               &extra));
     ferry_native_device ferrys;
     assert_ok(ferry_get_native_device(current_context(), &ferrys));
@@ -230,6 +231,31 @@ TEST(one_queue_can_do_all_the_work) {
     require(unsetenv("FERRY_OPENCL_OVERLAP") == 0);
 }
 
+static cl_uint context_references(void) {
+    cl_uint count = 0;
+    require(extra.context_info(own.context, CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count,
+                               NULL) == CL_SUCCESS);
+    return count;
+}
+
+/* On PoCL each buffer, queue and program holds its context, and each event its queue. A driver may
+ * let go of them late, and may keep some of its own from the first round. */
+TEST(closing_leaves_no_object_behind) {
+    cl_uint before = 0;
+    for (int round = 0; round < 2; round++) {
+        open_own();
+        stall(NULL);
+        before = context_references();
+        wrapped_buffers_are_worked_on_in_place(&(void *){&opencl});
+        begin_shared_context(&opencl);
+        check_triple(triple, 2048, 4096);
+        end_context();
+    }
+    for (int tries = 0; tries < 100 && context_references() > before; tries++)
+        stall(NULL);
+    assert_in_range(context_references(), 1, before);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crop_that_no_sub_buffer_can_be_runs_through_ferry),
@@ -239,6 +265,7 @@ int main(int argc, char **argv) {
         APPLICATION_TESTS(&opencl),
         cmocka_unit_test(a_sub_buffer_can_be_wrapped),
         cmocka_unit_test(unsuitable_handles_are_refused),
+        cmocka_unit_test(closing_leaves_no_object_behind),
         cmocka_unit_test(one_queue_can_do_all_the_work),
         cmocka_unit_test(groups_can_be_as_large_as_the_device_allows),
     };

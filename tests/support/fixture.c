@@ -96,6 +96,8 @@ int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t 
     name = is_featureless ? "vulkan" : name;
     if (!begin_validation(name))
         return EXIT_FAILURE;
+    /* Else PoCL compiles each kernel again for its first launch. */
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", false);
     backend = &check_backend;
     if (strcmp(name, "check") != 0 && fy_find_device(name, &backend, &device_index) != FERRY_OK) {
         printf("skipped: %s\n", ferry_message());

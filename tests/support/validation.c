@@ -17,8 +17,11 @@ bool is_validating(void) {
 /* An older layer never frees its history of submissions. It reports any Vulkan object that Ferry
  * leaks, so this hides none. Lavapipe 22 loses 48 bytes with each pipeline, and has no symbols by
  * which to name that; a leaked WebGPU object still shows, by the library's own memory. */
-static const char suppressions[] = "leak:libVkLayer_khronos_validation.so\n"
-                                   "leak:libvulkan_lvp.so\n";
+static const char suppressions[] =
+    "leak:libVkLayer_khronos_validation.so\n"
+    /* 16 bytes when it compiles. native_test_opencl counts Ferry's OpenCL objects instead. */
+    "leak:libpocl.so\n"
+    "leak:libvulkan_lvp.so\n";
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
