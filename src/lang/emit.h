@@ -40,6 +40,7 @@ typedef struct fy_target {
     bool lacks_wide_atomics; /* those on 64 bits, in buffers or in a group's memory */
     bool cuts_loops;         /* a thread's loops silently end once they have made 65,535 rounds */
     int max_call_bytes;      /* of the parameters and a pointer for each array; 0 is no limit */
+    int max_local_bytes;     /* of an invocation's local arrays; 0 is the dialect's own limit */
 } fy_target;
 
 /* The fault of a thread whose loops were cut. */

@@ -9,8 +9,9 @@
 #include "base/types.h"
 
 enum {
-    FY_MAX_ARRAYS = 32,  /* array parameters of a kernel */
-    FY_MAX_SCALARS = 64, /* scalar parameters and extent names */
+    FY_MAX_ARRAYS = 32,            /* array parameters of a kernel */
+    FY_MAX_SCALARS = 64,           /* scalar parameters and extent names */
+    FY_MAX_LOCAL_BYTES = 64 << 10, /* of its local arrays, in all */
 };
 
 typedef struct fy_position {

@@ -292,11 +292,32 @@ TEST(a_device_may_take_fewer_parameters) {
     fy_text_free(&source);
 }
 
+TEST(local_arrays_past_a_limit_are_refused) {
+    fy_ir *ir = lower_source("kernel roomy(inout u8 a[n]) for (i < n) {\n"
+                             "    u8 seen[2049];\n"
+                             "    seen[i % 2049] = 1;\n"
+                             "    a[i] = seen[a[i]];\n"
+                             "}");
+    fy_text source = {0};
+    fy_variant variant = plain_variant(ir, 0, true);
+    fy_target opencl = {FY_DIALECT_OPENCL, .max_local_bytes = 2049};
+    assert_ok(fy_emit(ir, &variant, (fy_target){FY_DIALECT_GLSL}, &source));
+    assert_ok(fy_emit(ir, &variant, opencl, &source));
+    opencl.max_local_bytes--;
+    assert_fails(fy_emit(ir, &variant, opencl, &source), FERRY_ERROR_UNSUPPORTED, "roomy",
+                 "2049 bytes", "2048");
+    assert_fails(fy_emit(ir, &variant, (fy_target)FY_WGSL_TARGET, &source), FERRY_ERROR_UNSUPPORTED,
+                 "roomy", "8196 bytes", "8192");
+    fy_text_free(&source);
+    fy_ir_free(ir);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_paths_and_dialects_agree),
         cmocka_unit_test(too_many_parameters_are_refused),
         cmocka_unit_test(a_device_may_take_fewer_parameters),
+        cmocka_unit_test(local_arrays_past_a_limit_are_refused),
         cmocka_unit_test(opencl_refuses_f64_just_where_a_kernel_uses_it),
         cmocka_unit_test(a_narrow_shader_has_no_64_bit_arithmetic),
     };

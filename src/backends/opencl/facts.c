@@ -113,6 +113,9 @@ static fy_target target_of(const fy_opencl_facts *facts) {
     target.lacks_wide_atomics = target.lacks_i64 ||
                                 !strstr(extensions.text, "cl_khr_int64_base_atomics") ||
                                 !strstr(extensions.text, "cl_khr_int64_extended_atomics");
+    /* PoCL keeps those of a whole group on one thread's stack, which may be just 2 MiB. */
+    if (number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU)
+        target.max_local_bytes = 4 << 10;
     return target;
 }
 

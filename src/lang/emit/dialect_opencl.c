@@ -29,7 +29,7 @@ static const char preamble[] = "#pragma OPENCL FP_CONTRACT OFF\n"
                                "#define ATOMIC_u64(name) atom_##name\n";
 
 #define ATOMIC(name)                                                                               \
-    "$F $T $N($Pat, $T x) { return ATOMIC_$T(" name ")((volatile $S $T *)at, x); }\n"
+    ("$F $T $N($Pat, $T x) { return ATOMIC_$T(" name ")((volatile $S $T *)at, x); }\n")
 
 const fy_dialect_table fy_dialect_opencl = {
     .is_gpu = true,

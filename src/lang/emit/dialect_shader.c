@@ -1,17 +1,31 @@
 /* Shader C, which lang/shader.h defines. */
 #include "lang/emit/dialect.h"
 
-#define WORD "$S_u32[at >> 2]"
-#define ATOMIC(name) "$F $T $N($Pat, $T x) { return " name "($S_$T[(u32)at / $Zu], x); }\n"
+#define ATOMIC(name) ("$F $T $N($Pat, $T x) { return " name "($S_$T[(u32)at / $Zu], x); }\n")
 
 /* Other threads may be storing to the rest of the word. Several that store the same value to one
  * element leave that value. */
 static const char store_part[] = "$F void $N($Pat, $T x) {\n"
                                  "u32 mask = ((2u << $B) - 1u) << (at & 3) * 8;\n"
                                  "u32 bits = (u32)x << (at & 3) * 8 & mask;\n"
-                                 "atomic_and(" WORD ", bits | ~mask);\n"
-                                 "atomic_or(" WORD ", bits);\n"
+                                 "atomic_and($S_u32[at >> 2], bits | ~mask);\n"
+                                 "atomic_or($S_u32[at >> 2], bits);\n"
                                  "}\n";
+
+static const char store_words[] = "$F void $N($Pat, u64 x) {\n"
+                                  "$S_u32[at >> 2] = (u32)x;\n"
+                                  "$S_u32[(at >> 2) + 1] = (u32)(x >> 32);\n"
+                                  "}\n";
+
+/* Dekker's Fast2Sum: half the additions of the portable form, for when they are emulated. */
+static const char add_pairs[] =
+    "$F partial_$T $N(partial_$T a, partial_$T b) {\n"
+    "bool is_ordered = @to_bits(a.hi) << 1 >= @to_bits(b.hi) << 1;\n"
+    "$T large = is_ordered ? a.hi : b.hi, small = is_ordered ? b.hi : a.hi;\n"
+    "$T hi = large + small, lo = small - (hi - large);\n"
+    "if (@to_bits(b.lo) << 1 != 0u) lo = lo + b.lo;\n"
+    "return @make_partial(hi, a.lo + lo);\n"
+    "}\n";
 
 const fy_dialect_table fy_dialect_shader = {
     .is_gpu = true,
@@ -40,17 +54,17 @@ const fy_dialect_table fy_dialect_shader = {
         {
             [FY_HELP_TO_BITS] = "",
             [FY_HELP_FROM_BITS] = "",
-            [FY_HELP_LOAD_PART] = "$F $T $N($Pat) { return ($T)(" WORD " >> (at & 3) * 8); }\n",
+            [FY_HELP_LOAD_PART] =
+                "$F $T $N($Pat) { return ($T)($S_u32[at >> 2] >> (at & 3) * 8); }\n",
             [FY_HELP_LOAD_CHANGING_PART] =
-                "$F $T $N($Pat) { return ($T)(atomic_get(" WORD ") >> (at & 3) * 8); }\n",
-            [FY_HELP_LOAD_WORD] = "$F u32 $N($Pat) { return " WORD "; }\n",
+                "$F $T $N($Pat) { return ($T)(atomic_get($S_u32[at >> 2]) >> (at & 3) * 8); }\n",
+            [FY_HELP_LOAD_WORD] = "$F u32 $N($Pat) { return $S_u32[at >> 2]; }\n",
             [FY_HELP_LOAD_WORDS] =
-                "$F u64 $N($Pat) { return (u64)$S_u32[(at >> 2) + 1] << 32 | " WORD "; }\n",
+                "$F u64 $N($Pat) { return (u64)$S_u32[(at >> 2) + 1] << 32 | $S_u32[at >> 2]; }\n",
             [FY_HELP_STORE_PART] = store_part,
-            [FY_HELP_STORE_WORD] = "$F void $N($Pat, u32 x) { " WORD " = x; }\n",
-            [FY_HELP_STORE_WORDS] = "$F void $N($Pat, u64 x) {\n" WORD " = (u32)x;\n"
-                                    "$S_u32[(at >> 2) + 1] = (u32)(x >> 32);\n"
-                                    "}\n",
+            [FY_HELP_STORE_WORD] = "$F void $N($Pat, u32 x) { $S_u32[at >> 2] = x; }\n",
+            [FY_HELP_STORE_WORDS] = store_words,
+            [FY_HELP_ADD_PAIRS] = add_pairs,
             [FY_HELP_ATOMIC_SWAP] = ATOMIC("atomic_swap"),
             [FY_HELP_ATOMIC_ADD] = ATOMIC("atomic_add"),
             [FY_HELP_ATOMIC_MAX] = ATOMIC("atomic_max"),

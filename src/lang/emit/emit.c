@@ -82,11 +82,23 @@ static void write_functions(fy_writer *writer) {
     write_kernel(writer, binding_address(writer, 0));
 }
 
+static int local_limit(fy_target target) {
+    enum { WGSL_FUNCTION_BYTES = 8 << 10 };
+    if (target.max_local_bytes > 0)
+        return target.max_local_bytes;
+    return target.dialect == FY_DIALECT_WGSL ? WGSL_FUNCTION_BYTES : FY_MAX_LOCAL_BYTES;
+}
+
 static ferry_status check_target(const fy_plan *plan) {
     if (plan->target.lacks_f64 && !plan->dialect->is_shader &&
         fy_has_bit(plan->used_types, FERRY_F64))
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "kernel '%s' uses f64, which the device lacks",
                        plan->ir->name);
+    if (plan->local_bytes > local_limit(plan->target))
+        return FY_FAIL(FERRY_ERROR_UNSUPPORTED,
+                       "the local arrays of kernel '%s' take %" PRId64
+                       " bytes on this device, and its limit is %d",
+                       plan->ir->name, plan->local_bytes, local_limit(plan->target));
     return FERRY_OK;
 }
 

@@ -107,8 +107,9 @@ static void survey_declarations(fy_plan *plan) {
     }
     for (int id = 0; id < ir->local_count; id++) {
         plan->used_types |= 1U << ir->locals[id].type;
-        plan->local_bytes +=
-            fy_local_size(&ir->locals[id]) * (int64_t)ferry_type_size(ir->locals[id].type);
+        int64_t size =
+            fy_max((int64_t)ferry_type_size(ir->locals[id].type), plan->dialect->is_shader ? 4 : 1);
+        plan->local_bytes += size * fy_local_size(&ir->locals[id]);
     }
     for (int id = 0; id < ir->variable_count; id++)
         if (!ir->variables[id].index_like)

@@ -50,7 +50,7 @@ typedef struct fy_plan {
     bool is_elementwise; /* index variables do nothing but index pointwise arrays */
     unsigned used_types; /* a bit for each, apart from indices that have been narrowed */
     bool uses_math;
-    int64_t local_bytes;
+    int64_t local_bytes;                 /* in a shader, an element takes at least a word */
     uint64_t used_scalars;               /* a bit for each */
     uint8_t used_extents[FY_MAX_ARRAYS]; /* a bit for each axis whose extent is a parameter */
     int dense_strides[FY_MAX_ARRAYS][FERRY_MAX_RANK]; /* compiled into the dense path, unless 0 */

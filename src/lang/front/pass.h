@@ -18,7 +18,6 @@ enum {
     FY_MAX_NESTING = 200,   /* brackets, blocks and branches within one another */
     FY_MAX_HEIGHT = 1000,   /* operators applied to one another's results, through helpers too */
     FY_MAX_STEPS = 1 << 20, /* operations in a kernel with its helpers inlined */
-    FY_MAX_LOCAL_BYTES = 64 << 10,
     FY_DEEPEST_EXPRESSION = 32, /* a deeper one is split by variables, which a pipeline lacks */
     FY_MAX_CALLS = 1024,        /* in a pipeline, with those that it calls expanded */
     FY_MAX_TEMPORARIES = 1024,  /* likewise */
