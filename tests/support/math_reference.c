@@ -126,3 +126,26 @@ double math_error(fy_function function, const math_case *at, double got) {
     return (double)ldexpl(fabsl(value - expected),
                           (single ? FLT_MANT_DIG : DBL_MANT_DIG) - 1 - ilogbl(size));
 }
+
+bool math_may_flush(fy_function function, const math_case *at) {
+    const double *x = at->operands;
+    bool plain = function == FY_FN_FDIM || function == FY_FN_FMIN || function == FY_FN_FMAX;
+    return plain && at->type == FERRY_F32 &&
+           (fpclassify((float)x[0]) == FP_SUBNORMAL || fpclassify((float)x[1]) == FP_SUBNORMAL ||
+            fpclassify((float)(x[0] - x[1])) == FP_SUBNORMAL);
+}
+
+#define fail_case(format, detail)                                                                  \
+    fail_with("%s(%a, %a, %a) in %s is %a, " format, math_name(function), at->operands[0],         \
+              at->operands[1], at->operands[2], ferry_type_name(at->type), got, detail)
+
+void expect_within(fy_function function, const math_case *at, double got, double ulps) {
+    double error = math_error(function, at, got);
+    if (!(error <= ulps))
+        fail_case("%g ulp out", error);
+}
+
+void expect_identical(fy_function function, const math_case *at, double got, double expected) {
+    if (isnan(expected) ? !isnan(got) : got != expected || !signbit(got) != !signbit(expected))
+        fail_case("not %a", expected);
+}
