@@ -13,14 +13,15 @@ static inline u64 join_words(u32 high, u32 low) {
 }
 
 static inline i32 leading_zeros_u64(u64 x) {
-    return high_word(x) != 0u ? leading_zeros(high_word(x)) : 32 + leading_zeros((u32)x);
+    bool narrow = high_word(x) == 0u;
+    return leading_zeros(narrow ? (u32)x : high_word(x)) + (narrow ? 32 : 0);
 }
 
 /* By any count that is not negative. The last bit is set if any were lost. */
 static inline u64 shift_sticky_u64(u64 x, i32 count) {
     i32 shift = count < 63 ? count : 63;
-    u64 kept = x >> shift;
-    return kept | (u64)(kept << shift != x);
+    u32 lost = (shift >= 32 ? high_word(x) : (u32)x) & ((1u << (shift & 31)) - 1u);
+    return x >> shift | (u64)((lost | (shift >= 32 ? (u32)x : 0u)) != 0u);
 }
 
 static inline u64 soft_magnitude(u64 a) {

@@ -36,9 +36,8 @@ static inline u64 soft_add(u64 a, u64 b) {
     shift = shift < room ? shift : room;
     u64 magnitude = soft_round(room - shift, digits << shift);
     u64 sum = soft_sign(larger) | (room - shift > 2045 ? soft_infinity() : magnitude);
-    if (!soft_is_finite(larger))
-        sum = cancels ? soft_not_a_number() : larger;
-    return cancels && soft_is_finite(larger) ? 0u : sum;
+    u64 unbounded = cancels ? soft_not_a_number() : larger;
+    return !soft_is_finite(larger) ? unbounded : cancels ? 0u : sum;
 }
 
 typedef struct {
@@ -70,11 +69,9 @@ static inline u64 soft_multiply(u64 a, u64 b) {
     bool carries = high_word(product.high) >= 0x20000000u;
     u64 digits = (carries ? product.high << 1 : product.high << 2) | (u64)(product.low != 0u);
     u64 magnitude = soft_pack(0u, x.exponent + y.exponent + (i32)carries, digits);
-    if (!soft_is_finite(larger))
-        magnitude = soft_is_zero(smaller) ? soft_not_a_number() : soft_magnitude(larger);
-    else if (soft_is_zero(smaller))
-        magnitude = 0u;
-    return soft_sign(a ^ b) | magnitude;
+    bool zero = soft_is_zero(smaller);
+    u64 unbounded = zero ? soft_not_a_number() : soft_magnitude(larger);
+    return soft_sign(a ^ b) | (!soft_is_finite(larger) ? unbounded : zero ? 0u : magnitude);
 }
 
 /* Divides n * 2^bits by d, 18 bits a round. Both are significands. The quotient is modulo 2^64.

@@ -3,7 +3,6 @@
 #define FY_LANG_LIBRARY_TRIGONOMETRY_F32_H
 
 #include "lang/library/exponential_f32.h"
-#include "lang/library/two_over_pi.h"
 
 /* quarters * pi / 2 + rest, modulo whole turns. The rest is within 0.79 of 0. */
 typedef struct {
@@ -11,13 +10,25 @@ typedef struct {
     f32 rest;
 } angle_f32;
 
+/* floor(2^224 * 2 / pi), from the top, so that the first word lies before the point. */
+static const u32 two_over_pi_f32[8] = {0x00000000u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u,
+                                       0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu};
+
+/* Payne and Hanek's method: it skips the bits of 2 / pi that would only add whole turns. Each word
+ * is read once, since drivers make much code of an index that varies. */
 static inline angle_f32 reduce_huge_angle_f32(f32 x) {
     parts_f32 parts = unpack_f32(x);
-    twofold_u32 middle = whole_product_u32(parts.significand, two_over_pi_from(parts.exponent + 8));
-    twofold_u32 last = whole_product_u32(parts.significand, two_over_pi_from(parts.exponent + 40));
+    i32 at = (parts.exponent + 7) >> 5;
+    i32 shift = (parts.exponent + 7) & 31;
+    u32 a = two_over_pi_f32[at];
+    u32 b = two_over_pi_f32[at + 1];
+    u32 c = two_over_pi_f32[at + 2];
+    u32 d = two_over_pi_f32[at + 3];
+    u32 first = parts.significand * (a << shift | b >> 1 >> (31 - shift));
+    twofold_u32 middle = whole_product_u32(parts.significand, b << shift | c >> 1 >> (31 - shift));
+    twofold_u32 last = whole_product_u32(parts.significand, c << shift | d >> 1 >> (31 - shift));
     u32 low = middle.low + last.high;
-    u32 high = parts.significand * two_over_pi_from(parts.exponent - 24) + middle.high +
-               (u32)(low < last.high);
+    u32 high = first + middle.high + (u32)(low < last.high);
     twofold_u32 fraction = {high << 2 | low >> 30, low << 2};
     angle_f32 angle = {(high + 0x20000000u) >> 30, pack_twofold_u32(0u, -4, fraction) * 1.5707964f};
     return angle;

@@ -3,7 +3,6 @@
 #define FY_LANG_LIBRARY_TRIGONOMETRY_F64_H
 
 #include "lang/library/exponential_f64.h"
-#include "lang/library/two_over_pi.h"
 
 /* quarters * pi / 2 + rest, modulo whole turns. The rest is within 0.79 of 0. */
 typedef struct {
@@ -11,45 +10,60 @@ typedef struct {
     f64 rest;
 } angle_f64;
 
-static inline u64 two_over_pi_long_from(i32 place) {
-    return join_words(two_over_pi_from(place), two_over_pi_from(place + 32));
+/* floor(2^1216 * 2 / pi), from the top, so that the first word lies before the point. */
+static const u64 two_over_pi_f64[20] = {
+    0x0000000000000000ull, 0xa2f9836e4e441529ull, 0xfc2757d1f534ddc0ull, 0xdb6295993c439041ull,
+    0xfe5163abdebbc561ull, 0xb7246e3a424dd2e0ull, 0x06492eea09d1921cull, 0xfe1deb1cb129a73eull,
+    0xe88235f52ebb4484ull, 0xe99c7026b45f7e41ull, 0x3991d639835339f4ull, 0x9c845f8bbdf9283bull,
+    0x1ff897ffde05980full, 0xef2f118b5a0a6d1full, 0x6d367ecf27cb09b7ull, 0x4f463f669e5fea2dull,
+    0x7527bac7ebe5f17bull, 0x3d0739f78a5292eaull, 0x6bfb5fb11f8d5d08ull, 0x56033046fc7b6babull};
+
+/* As reduce_huge_angle_f32(), from 1/2 up. */
+static inline angle_f64 reduce_large_angle_f64(f64 x) {
+    parts_f64 parts = soft_fields(to_bits_f64(x));
+    i32 at = (parts.exponent + 10) >> 6;
+    i32 shift = (parts.exponent + 10) & 63;
+    u64 a = two_over_pi_f64[at];
+    u64 b = two_over_pi_f64[at + 1];
+    u64 c = two_over_pi_f64[at + 2];
+    u64 d = two_over_pi_f64[at + 3];
+    u64 first = parts.significand * (a << shift | b >> 1 >> (63 - shift));
+    twofold_u64 middle = whole_product_u64(parts.significand, b << shift | c >> 1 >> (63 - shift));
+    twofold_u64 last = whole_product_u64(parts.significand, c << shift | d >> 1 >> (63 - shift));
+    u64 low = middle.low + last.high;
+    u64 high = first + middle.high + (u64)(low < last.high);
+    twofold_u64 fraction = {high << 2 | low >> 62, low << 2};
+    angle_f64 angle = {(high_word(high) + 0x20000000u) >> 30,
+                       pack_twofold_u64(0u, -4, fraction) * 1.5707963267948966};
+    return angle;
 }
 
 /* Of the magnitude. The rest is NaN if that is not finite. */
 static inline angle_f64 reduce_angle_f64(f64 x) {
+    if (magnitude_f64(x) > to_bits_f64(0.785) && is_finite_f64(x))
+        return reduce_large_angle_f64(x);
     angle_f64 angle = {0u, is_finite_f64(x) ? absolute_f64(x) : not_a_number_f64()};
-    if (magnitude_f64(x) <= to_bits_f64(0.785) || !is_finite_f64(x))
-        return angle;
-    parts_f64 parts = soft_fields(to_bits_f64(x));
-    twofold_u64 middle =
-        whole_product_u64(parts.significand, two_over_pi_long_from(parts.exponent + 11));
-    twofold_u64 last =
-        whole_product_u64(parts.significand, two_over_pi_long_from(parts.exponent + 75));
-    u64 low = middle.low + last.high;
-    u64 high = parts.significand * two_over_pi_long_from(parts.exponent - 53) + middle.high +
-               (u64)(low < last.high);
-    twofold_u64 fraction = {high << 2 | low >> 62, low << 2};
-    angle.quarters = (high_word(high) + 0x20000000u) >> 30;
-    angle.rest = pack_twofold_u64(0u, -4, fraction) * 1.5707963267948966;
     return angle;
 }
 
-/* Seven fit (sin(r) - r) / r^3, and seven (cos(r) - 1) / r^2, for r^2 on [0, 0.62]. */
-static const f64 sine_terms[14] = {-7.586389554705215e-13, 1.6058526388142101e-10,
-                                   -2.505210619936182e-08, 2.7557319219243677e-06,
-                                   -0.0001984126984126494, 0.008333333333333331,
-                                   -0.16666666666666666,   -1.1367476269782768e-11,
-                                   2.087587785361131e-09,  -2.7557315510146373e-07,
-                                   2.4801587293531266e-05, -0.0013888888888880567,
-                                   0.04166666666666664,    -0.5};
+/* These fit (sin(r) - r) / r^3 and (cos(r) - 1) / r^2, for r^2 on [0, 0.62]. */
+static const f64 sin_terms[7] = {
+    -7.586389554705215e-13, 1.6058526388142101e-10, -2.505210619936182e-08, 2.7557319219243677e-06,
+    -0.0001984126984126494, 0.008333333333333331,   -0.16666666666666666};
+static const f64 cos_terms[7] = {-1.1367476269782768e-11,
+                                 2.087587785361131e-09,
+                                 -2.7557315510146373e-07,
+                                 2.4801587293531266e-05,
+                                 -0.0013888888888880567,
+                                 0.04166666666666664,
+                                 -0.5};
 
 static inline f64 sine_f64(u32 quarters, f64 rest) {
     bool cosine = (quarters & 1u) != 0u;
-    i32 first = cosine ? 7 : 0;
     f64 square = rest * rest;
-    f64 p = sine_terms[first];
+    f64 p = cosine ? cos_terms[0] : sin_terms[0];
     for (i32 i = 1; i < 7; i++)
-        p = p * square + sine_terms[first + i];
+        p = p * square + (cosine ? cos_terms[i] : sin_terms[i]);
     f64 lead = cosine ? 1.0 : rest;
     return negate_if_f64((quarters & 2u) != 0u, lead + lead * (square * p));
 }
