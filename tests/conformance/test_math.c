@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { CASES = 2048, ALLOWED_ULPS = 16 };
@@ -43,41 +42,53 @@ static const void *apply(ferry_type type, fy_function first, int count, const ma
     return read_back(y);
 }
 
-static void check_result(fy_function function, const math_case *at, double got) {
+static bool is_right(fy_function function, const math_case *at, double got) {
     if (math_may_flush(function, at))
-        return;
+        return true;
+    if (math_is_exact(function))
+        return math_is_within(function, at, got, 0);
+    double ours = library_result(function, at, false);
+    if (uses_shader_library && !math_is_identical(function, at, got, ours))
+        return false;
     /* PoCL loses the sign when tgamma underflows, which OpenCL does not forbid. */
-    if (function == FY_FN_TGAMMA && got == 0 && !uses_shader_library)
-        got = copysign(0, library_result(function, at, false));
-    expect_within(function, at, got, math_is_exact(function) ? 0 : ALLOWED_ULPS);
-    if (uses_shader_library && !math_is_exact(function))
-        expect_identical(function, at, got, library_result(function, at, false));
+    if (function == FY_FN_TGAMMA && got == 0)
+        got = copysign(0, ours);
+    return math_is_within(function, at, got, ALLOWED_ULPS);
 }
 
-static void check_functions(ferry_type type, fy_function first, int count) {
+/* Prints the first few wrong results of each function. */
+static int count_wrong(ferry_type type, fy_function first, int count) {
     math_case *cases = host_memory(sizeof *cases * CASES * count);
     rng random = {1000 + first};
     for (int i = 0; i < CASES * count; i++)
         cases[i] = math_case_at(first + i / CASES, type, i % CASES, &random);
     const void *results = apply(type, first, count, cases);
-    for (int i = 0; i < CASES * count; i++)
-        check_result(first + i / CASES, &cases[i],
-                     type == FERRY_F32 ? ((const float *)results)[i]
-                                       : ((const double *)results)[i]);
+    int total = 0;
+    for (int k = 0; k < count; k++) {
+        int wrong = 0;
+        for (int i = k * CASES; i < (k + 1) * CASES && wrong < 4; i++)
+            wrong += !is_right(first + k, &cases[i],
+                               type == FERRY_F32 ? ((const float *)results)[i]
+                                                 : ((const double *)results)[i]);
+        total += wrong;
+    }
+    return total;
 }
 
 /* Compiling has a cost for each kernel, and one that grows faster than a kernel's length. */
 static void check_in_groups(ferry_type type, int group) {
+    int wrong = 0;
     for (int first = 0; first < FY_FUNCTION_COUNT; first += group)
-        check_functions(type, first, (int)fy_min(group, FY_FUNCTION_COUNT - first));
+        wrong += count_wrong(type, first, (int)fy_min(group, FY_FUNCTION_COUNT - first));
+    assert_int_equal(wrong, 0);
 }
 
 TEST(f32_functions_are_accurate) {
-    check_in_groups(FERRY_F32, atoi(getenv("G")));
+    check_in_groups(FERRY_F32, 11);
 }
 
 TEST(f64_functions_are_accurate) {
-    check_in_groups(FERRY_F64, atoi(getenv("G")));
+    check_in_groups(FERRY_F64, 5);
 }
 
 int main(int argc, char **argv) {

@@ -135,17 +135,24 @@ bool math_may_flush(fy_function function, const math_case *at) {
             fpclassify((float)(x[0] - x[1])) == FP_SUBNORMAL);
 }
 
-#define fail_case(format, detail)                                                                  \
-    fail_with("%s(%a, %a, %a) in %s is %a, " format, math_name(function), at->operands[0],         \
-              at->operands[1], at->operands[2], ferry_type_name(at->type), got, detail)
-
-void expect_within(fy_function function, const math_case *at, double got, double ulps) {
-    double error = math_error(function, at, got);
-    if (!(error <= ulps))
-        fail_case("%g ulp out", error);
+static void print_case(fy_function function, const math_case *at, double got) {
+    print_error("%s(%a, %a, %a) in %s is %a, ", math_name(function), at->operands[0],
+                at->operands[1], at->operands[2], ferry_type_name(at->type), got);
 }
 
-void expect_identical(fy_function function, const math_case *at, double got, double expected) {
-    if (isnan(expected) ? !isnan(got) : got != expected || !signbit(got) != !signbit(expected))
-        fail_case("not %a", expected);
+bool math_is_within(fy_function function, const math_case *at, double got, double ulps) {
+    double error = math_error(function, at, got);
+    if (error <= ulps)
+        return true;
+    print_case(function, at, got);
+    print_error("%g ulp out\n", error);
+    return false;
+}
+
+bool math_is_identical(fy_function function, const math_case *at, double got, double expected) {
+    if (isnan(expected) ? isnan(got) : got == expected && !signbit(got) == !signbit(expected))
+        return true;
+    print_case(function, at, got);
+    print_error("not %a\n", expected);
+    return false;
 }

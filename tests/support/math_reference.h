@@ -27,8 +27,8 @@ double math_error(fy_function function, const math_case *at, double got);
 /* Whether this is plain f32 arithmetic on or near denormals, which a device may flush. */
 bool math_may_flush(fy_function function, const math_case *at);
 
-/* These fail the test otherwise. Any two NaNs are identical. */
-void expect_within(fy_function function, const math_case *at, double got, double ulps);
-void expect_identical(fy_function function, const math_case *at, double got, double expected);
+/* These print the case if they are false. Any two NaNs are identical. */
+bool math_is_within(fy_function function, const math_case *at, double got, double ulps);
+bool math_is_identical(fy_function function, const math_case *at, double got, double expected);
 
 #endif

@@ -20,9 +20,9 @@ static void check_accuracy(ferry_type type) {
         for (int i = 0; i < ROUNDS && function != FY_FN_FMIN && function != FY_FN_FMAX; i++) {
             math_case at = math_case_at(function, type, i, &random);
             f64 got = library_result(function, &at, false);
-            expect_within(function, &at, got, allowed_error(function));
+            require(math_is_within(function, &at, got, allowed_error(function)));
             if (type == FERRY_F32 && !math_may_flush(function, &at))
-                expect_identical(function, &at, library_result(function, &at, true), got);
+                require(math_is_identical(function, &at, library_result(function, &at, true), got));
         }
     }
 }
