@@ -399,6 +399,18 @@ TEST(deep_code_runs) {
         assert_int_equal(got[i], HEIGHT * i + (i < BRANCHES ? 2 * i : BRANCHES));
 }
 
+/* Each round uses the last one's result twice, so a driver that walks them as a tree never ends. */
+TEST(a_long_chain_of_uniform_values_compiles) {
+    count_targets();
+    fy_text text = {0};
+    fy_text_print(&text, "%svoid ferry_main(void) {\nu32 x = p.in.small;\n", head);
+    u32 x = 65000;
+    for (int round = 0; round < 64; round++, x = x * 5 ^ x >> 3)
+        fy_text_print(&text, "x = x * 5 ^ x >> 3;\n");
+    fy_text_print(&text, "if (x > 0) atomic_max(results[0], x);\n}");
+    assert_int_equal(*run(&text, 0, host_memory(sizeof(u64[VALUES])), 1), x);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_are_those_of_c),
@@ -407,6 +419,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(structs_tables_and_the_uniform_hold_their_values),
         cmocka_unit_test(threads_meet_in_atomics_and_at_barriers),
         cmocka_unit_test(deep_code_runs),
+        cmocka_unit_test(a_long_chain_of_uniform_values_compiles),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

@@ -121,7 +121,11 @@ fy_sh_node *fy_sh_coerce(fy_sh_reader *r, fy_sh_node *node, fy_sh_type to) {
 static fy_sh_node *uniform_word(fy_sh_reader *r, uint64_t offset) {
     static const char *const forms[] = {"parameters[$0].x", "parameters[$0].y", "parameters[$0].z",
                                         "parameters[$0].w"};
-    return fy_sh_spell(r, FERRY_U32, forms[offset / 4 % 4], FY_SH_NODES(word(r, offset / 16)));
+    fy_sh_node *bits =
+        fy_sh_spell(r, FERRY_U32, forms[offset / 4 % 4], FY_SH_NODES(word(r, offset / 16)));
+    return fy_sh_hides_uniforms(&r->whole->program)
+               ? fy_sh_spell(r, FERRY_U32, FY_SH_OPAQUE("$0"), &bits)
+               : bits;
 }
 
 static fy_sh_node *load_record(fy_sh_reader *r, fy_sh_node *field) {

@@ -76,9 +76,10 @@ typedef struct fy_sh_dialect {
     const char *word, *pair, *wide; /* the types of 32 bits, of twice that, and of 64 */
     const char *array;
     const char *member, *record_end, *local, *table, *shared, *binding, *const_binding, *uniform;
-    const char *function, *parameter, *changing_parameter, *result, *function_start, *entry;
-    const char *parameter_copy; /* if parameters cannot be assigned to */
-    const char *discard;        /* goes before a value that is not used */
+    const char *function, *parameter, *changing_parameter, *result;
+    const char *function_start, *entry; /* $N reads the zero */
+    const char *parameter_copy;         /* if parameters cannot be assigned to */
+    const char *discard;                /* goes before a value that is not used */
     /* If atomics have a type of their own: it, a store to one, and the function that swaps. */
     const char *atomic, *atomic_store, *swapper;
     const char *selector;   /* the function that FY_FORM_SELECT_RECORD calls, if any */

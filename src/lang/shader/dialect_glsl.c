@@ -102,6 +102,6 @@ const fy_sh_dialect fy_sh_glsl = {
     .result = "",
     .entry = "void main() {\n"
              "    uint thread = gl_LocalInvocationID.x, group = gl_WorkGroupID.x;\n"
-             "    zero = parameters[0].x;\n",
+             "    zero = $N;\n",
     .discard = "",
 };

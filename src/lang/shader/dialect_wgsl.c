@@ -61,7 +61,7 @@ const fy_sh_dialect fy_sh_wgsl = {
     .changing_parameter = "given_$N: $T",
     .parameter_copy = "    var $N = given_$N;\n",
     /* A global would make whatever came through a float count as not uniform. */
-    .function_start = " {\n    let zero = parameters[0].x;\n",
+    .function_start = " {\n    let zero = $N;\n",
     .result = " -> $T",
     .entry = "@compute @workgroup_size(group_size)\n"
              "fn " FY_ENTRY_POINT "(@builtin(local_invocation_index) thread: u32,\n"

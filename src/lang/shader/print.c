@@ -211,10 +211,14 @@ static void print_head(printer *p, const fy_sh_function *function) {
     describe(p, fy_sh_is_void(function->result) ? "" : dialect->result, &self);
 }
 
+static const char *zero_text(const printer *p) {
+    return fy_sh_hides_uniforms(p->program) ? "parameters[parameters[0].x].x" : "parameters[0].x";
+}
+
 static void print_function(printer *p, const fy_sh_function *function) {
     put(p, "\n");
     print_head(p, function);
-    put(p, p->dialect->function_start);
+    describe(p, p->dialect->function_start, &(fy_sh_variable){zero_text(p)});
     for (const fy_sh_variable *each = function->parameters.first; each; each = each->next)
         if (each->is_assigned && p->dialect->parameter_copy)
             describe(p, p->dialect->parameter_copy, each);
@@ -261,6 +265,8 @@ void fy_sh_print(const fy_sh_program *program, fy_text *text) {
         print_global(&p, each);
     for (const fy_sh_function *each = program->functions; each; each = each->next)
         print_function(&p, each);
-    fy_text_print(text, "\n%s    %s(%s);\n}\n", p.dialect->entry, program->main->name,
+    put(&p, "\n");
+    describe(&p, p.dialect->entry, &(fy_sh_variable){zero_text(&p)});
+    fy_text_print(text, "    %s(%s);\n}\n", program->main->name,
                   program->main->takes_position ? "thread, group" : "");
 }

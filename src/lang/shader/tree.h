@@ -115,6 +115,13 @@ typedef struct fy_sh_program {
 
 void fy_sh_print(const fy_sh_program *program, fy_text *text);
 
+/* Lavapipe, the driver that cuts loops, looks for conditions that depend on uniforms alone. That
+ * takes time exponential in their depth, and it may then compile their values in, the zero's too.
+ * It gives up at a load whose index is not constant, so every uniform is made to depend on one. */
+static inline bool fy_sh_hides_uniforms(const fy_sh_program *program) {
+    return program->target.cuts_loops;
+}
+
 static inline bool fy_sh_is_void(fy_sh_type type) {
     return !type.scalar && !type.record;
 }
