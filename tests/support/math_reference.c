@@ -96,6 +96,8 @@ math_case math_case_at(fy_function function, ferry_type type, int index, rng *ra
 static long double reference(fy_function function, const math_case *at) {
     const double *x = at->operands;
     const float singles[] = {(float)x[0], (float)x[1], (float)x[2]};
+    if (function == FY_FN_REMAINDER) /* in double, glibc gives a few zeros the wrong sign */
+        return remainderl(x[0], x[1]);
 #define CASE(id, name, operands)                                                                   \
     case FY_FN_##id:                                                                               \
         return !math_is_exact(function) ? name##l(TAKE_##operands(x))                              \

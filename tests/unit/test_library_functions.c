@@ -38,8 +38,9 @@ TEST(f64_functions_are_accurate) {
 /* People truncate these to integers. */
 TEST(whole_results_are_exact) {
     for (int base = 2; base < 300; base++) {
-        f64 power = base;
-        for (int n = 1; power < 0x1p53; n++, power *= base) {
+        int n = 1;
+        for (i64 whole = base; whole < (i64)1 << 53; n++, whole *= base) {
+            f64 power = (f64)whole;
             require(pow_f64(base, n) == power);
             require(power > 0x1p24 || pow_f32((f32)base, (f32)n) == power);
             require(base != 10 || (log10_f64(power) == n && log10_f32((f32)power) == (f32)n));

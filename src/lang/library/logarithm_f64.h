@@ -106,6 +106,7 @@ static inline twofold_f64 precise_log_f64(f64 x) {
     f64 t0 =
         (n - upper_half_f64(s) * (m1 + c) - upper_half_f64(s) * (centred.fraction - m1)) * inverse;
     twofold_f64 ln2 = ln2_f64();
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): steps are 12 to 23 */
     f64 base = centred.exponent * ln2.high + log_steps_f64[row];
     f64 low = centred.exponent * ln2.low + log_steps_f64[row + 1] + t0 + s * log_tail_f64(s);
     f64 high = upper_half_f64(base + twice_s);

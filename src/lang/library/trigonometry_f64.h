@@ -23,6 +23,7 @@ static inline angle_f64 reduce_large_angle_f64(f64 x) {
     parts_f64 parts = soft_fields(to_bits_f64(x));
     i32 at = (parts.exponent + 10) >> 6;
     i32 shift = (parts.exponent + 10) & 63;
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the exponent is at least -1 */
     u64 a = two_over_pi_f64[at];
     u64 b = two_over_pi_f64[at + 1];
     u64 c = two_over_pi_f64[at + 2];
