@@ -18,4 +18,7 @@ endforeach()
 
 if(FERRY_HAS_VULKAN)
   add_subdirectory(discrete)
+  # GLSL with nothing of 64 bits. Any conformance program takes this device.
+  add_test(NAME vulkan.32_bit_reductions COMMAND conformance_test_reductions vulkan32)
+  set_tests_properties(vulkan.32_bit_reductions PROPERTIES SKIP_RETURN_CODE 77)
 endif()
