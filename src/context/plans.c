@@ -3,6 +3,7 @@
 #include "base/math.h"
 #include "context/context.h"
 #include "run/graph.h"
+#include "run/schedule.h"
 
 struct ferry_plan {
     fy_graph graph;
@@ -148,26 +149,45 @@ ferry_status ferry_run_plan(ferry_plan *plan, size_t count, const ferry_arg *arg
     return fy_start_job(context, job, status, options->event);
 }
 
-/* Only what the first pass reads is sure not to be written first, or evicted before it is used. */
-static ferry_status warm_up(ferry_plan *plan, fy_job *job, void *unused) {
-    (void)unused;
-    for (int i = 0; i < job->device_count; i++)
-        FY_TRY(fy_engine_fill_ring(job->cache[i].engine));
-    fy_pass *pass = job->first;
-    if (!pass || pass->is_away || pass->least_batches)
-        return FERRY_OK;
+/* Whether a run would upload the operand again, or write it before this pass reads it. */
+static bool will_change(const fy_job *job, const fy_pass *pass, const fy_operand *operand) {
+    for (int i = 0; i < job->changed_count; i++)
+        if (fy_views_equal(&job->changed[i], &operand->view))
+            return true;
+    for (const fy_pass *earlier = job->first; earlier != pass; earlier = earlier->next)
+        for (int i = 0; i < earlier->operand_count; i++)
+            if (earlier->operands[i].role != FERRY_IN &&
+                fy_operands_may_overlap(&earlier->operands[i], operand))
+                return true;
+    return false;
+}
+
+static ferry_status upload_inputs(ferry_plan *plan, fy_job *job, fy_pass *pass) {
     FY_TRY(fy_prepare_pass(job->cache, pass));
     for (int i = 0; i < pass->operand_count; i++) {
         const fy_operand *operand = &pass->operands[i];
         const fy_placement *placement = &pass->schedule->placements[i];
-        bool goes_again = false;
-        for (int j = 0; j < job->changed_count; j++)
-            goes_again |= fy_views_equal(&job->changed[j], &operand->view);
         if (placement->residence == FY_RESIDENT && placement->missing > 0 && !operand->is_private &&
-            !goes_again)
+            !will_change(job, pass, operand))
             FY_TRY(fy_upload(job->cache,
                              &(ferry_array){plan->graph.context, operand->storage, operand->type,
                                             fy_block_view(&operand->view, &placement->block)}));
+    }
+    return FERRY_OK;
+}
+
+/* A later pass's inputs go up only if the passes before it will leave them room. */
+static ferry_status warm_up(ferry_plan *plan, fy_job *job, void *unused) {
+    (void)unused;
+    for (int i = 0; i < job->device_count; i++)
+        FY_TRY(fy_engine_fill_ring(job->cache[i].engine));
+    int64_t bytes = 0;
+    for (fy_pass *pass = job->first; pass; pass = pass->next) {
+        bytes += fy_pass_bytes(pass, true);
+        if (pass != job->first && bytes > fy_pass_room(job->cache->device, pass))
+            break;
+        if (!pass->is_away && !pass->least_batches && !fy_pass_is_steered_late(pass))
+            FY_TRY(upload_inputs(plan, job, pass));
     }
     return FERRY_OK;
 }
