@@ -1,6 +1,8 @@
 /* From the fault word to a message. */
 #include "run/schedule.h"
 
+#include <string.h>
+
 static ferry_status out_of_range(const fy_node *node, const fy_access *access) {
     const fy_ir *ir = node->program->ir;
     int array = access->array;
@@ -11,6 +13,10 @@ static ferry_status out_of_range(const fy_node *node, const fy_access *access) {
                    ir->file, access->position.line, access->position.column, ir->name,
                    access->position.line,
                    access->is_local ? ir->locals[array].name : ir->arrays[array].name, shape.text);
+    if (node->task && !access->is_local &&
+        strcmp(node->operands[array].name, ir->arrays[array].name) != 0)
+        fy_set_message("%s; its '%s' is '%s'", ferry_message(), ir->arrays[array].name,
+                       node->operands[array].name);
     return fy_blame(FERRY_ERROR_RANGE, NULL, &(fy_usage){node->task});
 }
 
