@@ -9,8 +9,6 @@ static const char smooth[] = "kernel k(in i32 a[h][w] clamp, out i32 b[h][w]) fo
                              "    b[y][x] = a[y - 1][x] + a[y + 1][x] + a[y][x - 1] + a[y][x + 1];"
                              "}";
 
-static ferry_stats seen;
-
 static ferry_array *image(int64_t height, int64_t width) {
     int32_t *values = host_memory((size_t)(height * width) * 4);
     for (int i = 0; i < height * width; i++)
@@ -24,15 +22,6 @@ static void begin(ferry_options options) {
         skip();
     }
     begin_context(options);
-    seen = (ferry_stats){0};
-}
-
-/* Since the last call. */
-static void assert_moved(uint64_t up, uint64_t down) {
-    ferry_stats now = current_stats();
-    assert_int_equal(now.bytes_up - seen.bytes_up, up);
-    assert_int_equal(now.bytes_down - seen.bytes_down, down);
-    seen = now;
 }
 
 static void check_smoothed(ferry_array *b) {
@@ -47,18 +36,18 @@ TEST(launching_again_moves_only_what_the_host_changed) {
     ferry_array *a = image(H, W), *b = image(H, W);
     ferry_kernel *kernel = compile(smooth);
     assert_ok(ferry_launch(kernel, ARGS({"a", a}, {"b", b})));
-    assert_moved(BYTES, 0); /* halos too go up once */
+    assert_traffic(BYTES, 0); /* halos too go up once */
     assert_ok(ferry_launch(kernel, ARGS({"a", a}, {"b", b})));
-    assert_moved(0, 0);
+    assert_traffic(0, 0);
     assert_ok(ferry_write(slice(a, "[10:20:2, 30:37]")));
     assert_ok(ferry_launch(kernel, ARGS({"a", a}, {"b", b})));
-    assert_moved(140, 0);
+    assert_traffic(140, 0);
     assert_ok(ferry_read(slice(b, "[:8, :8]")));
-    assert_moved(0, 256);
+    assert_traffic(0, 256);
     assert_ok(ferry_read(slice(b, "[:8, :8]")));
-    assert_moved(0, 0);
+    assert_traffic(0, 0);
     check_smoothed(b);
-    assert_moved(0, BYTES - 256);
+    assert_traffic(0, BYTES - 256);
 }
 
 TEST(results_feed_later_launches_without_coming_down) {
@@ -70,9 +59,9 @@ TEST(results_feed_later_launches_without_coming_down) {
         "}");
     for (int step = 0; step < 10; step++)
         assert_ok(ferry_launch(inside, ARGS({"a", step % 2 ? b : a}, {"b", step % 2 ? a : b})));
-    assert_moved(BYTES, 0);
+    assert_traffic(BYTES, 0);
     assert_ok(ferry_launch(compile(smooth), ARGS({"a", a}, {"b", a})));
-    assert_moved(0, 0);
+    assert_traffic(0, 0);
 }
 
 TEST(only_the_footprint_goes_up) {
@@ -83,7 +72,7 @@ TEST(only_the_footprint_goes_up) {
             "kernel k(in i32 a[h][w], out i32 b[w]) for (x < w) { b[x] = a[0][x] - a[h - 1][x]; }"),
         ARGS({"a", image(H, W)}, {"b", .result = &b})));
     assert_int_equal(((int32_t *)read_back(keep(b)))[7], -(H - 1) * W);
-    assert_moved(8ULL * W, 4ULL * W);
+    assert_traffic(8ULL * W, 4ULL * W);
 }
 
 TEST(streaming_moves_little_more_than_the_arrays) {
@@ -106,7 +95,7 @@ TEST(what_every_batch_needs_goes_up_once) {
                              "for (y < h, x < w) { b[y][x] = table[0][(u32)a[y][x] % 5000]; }"),
                      ARGS({"a", image(H, W)}, {"table", image(1, 5000)}, {"b", b})));
     assert_int_equal(((int32_t *)read_back(b))[12345], 2345);
-    assert_moved(BYTES + 20000, BYTES);
+    assert_traffic(BYTES + 20000, BYTES);
 }
 
 TEST(an_affine_resampling_is_batched_by_the_values_of_its_matrix) {
@@ -133,11 +122,11 @@ TEST(the_oldest_tile_is_evicted_and_only_its_dirty_part_written_back) {
                            ARGS({"a", slice(first, "[5]")})));
     assert_ok(ferry_upload(second));
     assert_ok(ferry_upload(image(H, W)));
-    assert_moved(3ULL * BYTES, 4ULL * W);
+    assert_traffic(3ULL * BYTES, 4ULL * W);
     assert_ok(ferry_upload(second));
     const int32_t(*values)[W] = read_back(first);
     require(values[5][0] == -1 && values[6][0] == 6 * W);
-    assert_moved(0, 0);
+    assert_traffic(0, 0);
 }
 
 TEST(another_crop_or_batch_does_not_recompile) {

@@ -5,6 +5,7 @@
 #include "support/validation.h"
 #include "support/vulkan_device.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ typedef struct kept {
     struct kept *next;
     ferry_array *array;
     ferry_kernel *kernel;
+    ferry_plan *plan;
     void *memory;
 } kept;
 
@@ -24,6 +26,7 @@ static bool is_featureless;
 static ferry_native_device featureless; /* made when first needed */
 static ferry_context *context;
 static kept *newest;
+static ferry_stats last_checked;
 
 static void remember(kept entry) {
     entry.next = newest;
@@ -36,11 +39,13 @@ static void remember(kept entry) {
  */
 static void release_all(void) {
     for (kept *entry = newest; entry; entry = entry->next) {
+        ferry_release_plan(entry->plan);
         ferry_discard(entry->array);
         ferry_release_kernel(entry->kernel);
     }
     ferry_close(context);
     context = NULL;
+    last_checked = (ferry_stats){0};
     while (newest) {
         kept *entry = newest;
         newest = entry->next;
@@ -137,6 +142,11 @@ ferry_kernel *keep_kernel(ferry_kernel *kernel) {
     return kernel;
 }
 
+ferry_plan *keep_plan(ferry_plan *plan) {
+    remember((kept){.plan = plan});
+    return plan;
+}
+
 static ferry_layout layout_of(ferry_type type, int rank, const int64_t *shape) {
     ferry_layout layout = {.type = type, .rank = rank};
     for (int axis = 0; axis < rank; axis++)
@@ -186,4 +196,17 @@ ferry_stats current_stats(void) {
     ferry_stats stats;
     assert_ok(ferry_get_stats(current_context(), &stats));
     return stats;
+}
+
+void check_traffic(const char *file, int line, uint64_t up, uint64_t down) {
+    ferry_stats now = current_stats();
+    uint64_t went_up = now.bytes_up - last_checked.bytes_up;
+    uint64_t came_down = now.bytes_down - last_checked.bytes_down;
+    last_checked = now;
+    if (!device_has_own_memory())
+        up = down = 0;
+    if (went_up != up || came_down != down)
+        fail_at(file, line,
+                "%" PRIu64 " bytes went up and %" PRIu64 " down, not %" PRIu64 " and %" PRIu64,
+                went_up, came_down, up, down);
 }

@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_FIXTURE_H
 #define TESTS_SUPPORT_FIXTURE_H
 
+#include "ferry/graph.h"
 #include "support/test.h"
 #include "transfer/engine.h"
 
@@ -32,6 +33,7 @@ bool device_is_checking(void);
 /* These fail the test on error, and what they return lives until end_context(). */
 ferry_array *keep(ferry_array *array);
 ferry_kernel *keep_kernel(ferry_kernel *kernel);
+ferry_plan *keep_plan(ferry_plan *plan);
 ferry_array *wrap(void *data, ferry_type type, int rank, const int64_t *shape);
 ferry_array *zeros(ferry_type type, int rank, const int64_t *shape);
 ferry_array *slice(ferry_array *array, const char *text);
@@ -41,5 +43,9 @@ void *host_memory(size_t size); /* zeroed */
 /* ferry_read(), then ferry_data(). */
 void *read_back(ferry_array *array);
 ferry_stats current_stats(void);
+
+/* The bytes that went each way since the last such check in this context. On `cpu` none may. */
+#define assert_traffic(up, down) check_traffic(__FILE__, __LINE__, up, down)
+void check_traffic(const char *file, int line, uint64_t up, uint64_t down);
 
 #endif
