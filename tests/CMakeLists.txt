@@ -36,6 +36,7 @@ foreach(source ${conformance_sources})
     set_tests_properties(${device}.${name} PROPERTIES SKIP_RETURN_CODE 77)
   endforeach()
 endforeach()
+target_link_libraries(conformance_test_graph_microscopy PRIVATE microscopy_source)
 
 add_subdirectory(cli)
 add_subdirectory(native)

@@ -113,6 +113,18 @@ TEST(the_c_example_prints_its_blur) {
                                     " 0 20 20 20  0\n");
 }
 
+TEST(the_microscopy_example_finds_its_bead) {
+    if (!is_on_cpu()) {
+        print_message("skipped: the conformance suite runs its pipeline on this device\n");
+        skip();
+    }
+    start_program(beside_tests("../../examples/example_microscopy"), WORDS(NULL), -1);
+    run result = wait_for_program();
+    assert_string_equal(result.err, "");
+    assert_int_equal(result.status, 0);
+    assert_contains(result.out, "The bead is at y = 500, x = 100.");
+}
+
 int main(void) {
     struct CMUnitTest tests[] = {
         cmocka_unit_test(blurs_a_transposed_view_under_any_budget),
@@ -123,6 +135,7 @@ int main(void) {
         cmocka_unit_test(shrink_weighs_a_spot_into_four_pixels),
         cmocka_unit_test(julia_draws_dark_and_bright_pixels),
         cmocka_unit_test(the_c_example_prints_its_blur),
+        cmocka_unit_test(the_microscopy_example_finds_its_bead),
     };
     return RUN_TOOL_TESTS(tests);
 }
