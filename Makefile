@@ -5,7 +5,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all setup demo test lint format bench clean
+.PHONY: all setup demo test test-long lint format bench clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -23,6 +23,12 @@ test: setup
 	@cd $(BUILD) && FERRY_CACHE_DIR="$${FERRY_CACHE_DIR:-$$PWD/kernel-cache}" \
 		ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 900
 
+# The batch cases at their real sizes, on one device at a time. They need 5 GB of RAM.
+test-long: setup
+	@$(MAKE) all TARGET=conformance_test_graph_batches
+	@cd $(BUILD) && FERRY_TEST_LONG=1 ctest --tests-regex test_graph_batches --output-on-failure \
+		--no-tests=error --timeout 3600
+
 lint:
 	@scripts/setup.sh lint
 	@scripts/lint.sh
@@ -33,7 +39,7 @@ format:
 
 bench: setup
 	@$(MAKE) all TARGET=benchmarks
-	python3 bench/run.py $(BUILD)
+	python3 bench/run.py $(BUILD) $(TABLES)
 
 clean:
 	rm -rf build build-*

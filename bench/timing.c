@@ -21,7 +21,11 @@ static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, by_value);
+    return values[count / 2];
+}
+
 double median_after_warm_up(double *seconds) {
-    qsort(seconds + 1, RUNS, sizeof *seconds, by_value);
-    return seconds[1 + RUNS / 2];
+    return median(seconds + 1, RUNS);
 }

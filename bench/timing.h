@@ -11,6 +11,9 @@ void insist(ferry_status status);
 
 double now(void);
 
+/* It sorts the values. */
+double median(double *values, size_t count);
+
 /* Of RUNS times that follow a warm-up, which is the first. It sorts them. */
 double median_after_warm_up(double *seconds);
 
