@@ -6,7 +6,7 @@
  *   C:    void entry(const void *parameters, char *const *bindings, int64_t group)
  *         called once for each group, from any threads, in any order
  *   CUDA: __global__ void entry(struct parameters, char *binding0, char *binding1, ...)
- *   OpenCL: the same, with __global pointers
+ *   OpenCL: the same, but each binding is a __global pointer and a ulong to add to it
  *   GLSL, WGSL: the parameters are uniform binding 0 of set 0, and the others follow from 1. One is
  *         read-only if it holds only `in` arrays. The entry point of GLSL is `main`.
  *
@@ -39,7 +39,7 @@ typedef struct fy_target {
     bool lacks_i64, lacks_f64;
     bool lacks_wide_atomics; /* those on 64 bits, in buffers or in a group's memory */
     bool cuts_loops;         /* a thread's loops silently end once they have made 65,535 rounds */
-    int max_call_bytes;      /* of the parameters and a pointer for each array; 0 is no limit */
+    int max_call_bytes;      /* of the parameters and 16 bytes for each binding; 0 is no limit */
     int max_local_bytes;     /* of an invocation's local arrays; 0 is the dialect's own limit */
 } fy_target;
 

@@ -106,12 +106,22 @@ static const char triple_source[] = "__kernel void triple(__global uchar *a, int
                                     "}\n";
 static const ferry_foreign triple = {FERRY_OPENCL_C, triple_source, TRIPLE_CALL};
 
+static bool is_nvidia(void) {
+    ferry_device_info info;
+    assert_ok(ferry_get_device(current_context(), &info));
+    return strstr(info.name, "NVIDIA") != NULL;
+}
+
 TEST(a_crop_that_no_sub_buffer_can_be_runs_through_ferry) {
     ferry_native_device device = begin_shared_context(&opencl);
     cl_mem buffer = allocate(&device, 4096);
     cl_int result = CL_SUCCESS;
-    assert_null(make_sub_buffer(buffer, 1, 1000, &result));
-    assert_int_equal(result, CL_MISALIGNED_SUB_BUFFER_OFFSET);
+    if (is_nvidia()) {
+        print_message("not tried: NVIDIA's driver does not refuse a misaligned sub-buffer\n");
+    } else {
+        assert_null(make_sub_buffer(buffer, 1, 1000, &result));
+        assert_int_equal(result, CL_MISALIGNED_SUB_BUFFER_OFFSET);
+    }
     free_buffer(&device, buffer);
     check_triple(triple, 1, 1001);
 }
@@ -169,7 +179,10 @@ static void check_mismatches(ferry_foreign right) {
 
 TEST(mismatches_are_refused_and_leave_the_device_usable) {
     check_mismatches(triple);
-    check_mismatches(triple_as_binary());
+    if (is_nvidia())
+        print_message("not tried: NVIDIA's driver does not describe a binary's parameters\n");
+    else
+        check_mismatches(triple_as_binary());
 }
 
 TEST(wrong_programs_are_refused_with_the_reason) {

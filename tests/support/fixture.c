@@ -78,6 +78,12 @@ ferry_context *begin_context(ferry_options options) {
     return begin_context_with(options, device_is_checking() ? small : (fy_staging){0});
 }
 
+ferry_context *begin_named_context(ferry_options options) {
+    end_context();
+    assert_ok(ferry_open(&options, &context));
+    return context;
+}
+
 ferry_context *current_context(void) {
     if (!context) {
         kept *made_before = newest;

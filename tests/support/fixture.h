@@ -17,6 +17,7 @@ int run_on_device(int argc, char **argv, const struct CMUnitTest *tests, size_t 
  * of them opens it with default options if the test has not. */
 ferry_context *begin_context(ferry_options options);
 ferry_context *begin_context_with(ferry_options options, fy_staging staging);
+ferry_context *begin_named_context(ferry_options options); /* on options.device instead */
 ferry_context *current_context(void);
 
 /* Releases everything that the helpers made, and closes the context. Runs after every test. */

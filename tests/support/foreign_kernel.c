@@ -32,7 +32,7 @@ static const struct syntax *device_syntax(void) {
     ferry_device_info info;
     assert_ok(ferry_get_device(current_context(), &info));
     for (int i = 0; i < FY_COUNT_OF(syntaxes); i++)
-        if (strncmp(info.id, syntaxes[i].device, strlen(syntaxes[i].device)) == 0)
+        if (strstr(info.id, syntaxes[i].device))
             return &syntaxes[i];
     return NULL;
 }

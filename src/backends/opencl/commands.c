@@ -122,15 +122,28 @@ static cl_int bind(fy_opencl_flight *flight, const fy_dispatch_command *command,
                                 &buffer);
 }
 
+/* Ferry's own kernels take offsets, and so need no sub-buffers. */
+static cl_int set_own_arguments(cl_kernel kernel, const fy_dispatch_command *command) {
+    cl_int result = fy_cl.clSetKernelArg(kernel, 0, command->value_size, command->values);
+    for (cl_uint i = 0; i < (cl_uint)command->binding_count && result == CL_SUCCESS; i++) {
+        const fy_range *range = &command->bindings[i].range;
+        result = fy_cl.clSetKernelArg(kernel, 1 + 2 * i, sizeof(cl_mem), &range->memory);
+        if (result == CL_SUCCESS)
+            result = fy_cl.clSetKernelArg(kernel, 2 + 2 * i, sizeof range->offset, &range->offset);
+    }
+    return result;
+}
+
 static cl_int set_arguments(fy_opencl_flight *flight, const fy_dispatch_command *command) {
     const fy_opencl_code *code = command->code;
+    if (!code->is_foreign)
+        return set_own_arguments(code->kernel, command);
     const fy_binding *binding = command->bindings;
     cl_int result = CL_SUCCESS;
     for (cl_uint i = 0; i < (cl_uint)code->interface.count && result == CL_SUCCESS; i++) {
         const fy_argument *argument = &code->interface.arguments[i];
         if (argument->kind == FY_VALUE)
-            result = fy_cl.clSetKernelArg(code->kernel, i,
-                                          argument->size ? argument->size : command->value_size,
+            result = fy_cl.clSetKernelArg(code->kernel, i, argument->size,
                                           (const char *)command->values + argument->offset);
         else if (argument->kind == FY_GROUP_MEMORY)
             result = fy_cl.clSetKernelArg(code->kernel, i, argument->size, NULL);

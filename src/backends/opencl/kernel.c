@@ -7,12 +7,16 @@
 #include <string.h>
 
 /* A binary need not say what its parameters are. But only group memory can be set to a size without
- * a value, and besides that only a buffer can be set to no value. */
-static cl_kernel_arg_address_qualifier address_space(cl_kernel kernel, cl_uint index) {
+ * a value, and besides that only a buffer can be set to no value. NVIDIA's driver does not keep to
+ * that, so there the answer may be 0, for unknown. */
+static cl_kernel_arg_address_qualifier address_space(const fy_opencl_facts *facts, cl_kernel kernel,
+                                                     cl_uint index) {
     cl_kernel_arg_address_qualifier space = 0;
     if (fy_cl.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
                                  &space, NULL) == CL_SUCCESS)
         return space;
+    if (facts->is_nvidia)
+        return 0;
     if (fy_cl.clSetKernelArg(kernel, index, 2 * sizeof(cl_mem), NULL) == CL_SUCCESS)
         return CL_KERNEL_ARG_ADDRESS_LOCAL;
     if (fy_cl.clSetKernelArg(kernel, index, sizeof(cl_mem), NULL) == CL_SUCCESS)
@@ -26,11 +30,14 @@ static bool is_image_or_sampler(cl_kernel kernel, cl_uint index) {
     return !strchr(type, '*') && (strncmp(type, "image", 5) == 0 || strcmp(type, "sampler_t") == 0);
 }
 
-static ferry_status fit_argument(cl_kernel kernel, const fy_interface *interface, int index) {
+static ferry_status fit_argument(const fy_opencl_facts *facts, cl_kernel kernel,
+                                 const fy_interface *interface, int index) {
     static const char zeros[FY_MAX_PARAMETER_BYTES];
     const fy_argument *argument = &interface->arguments[index];
     const char *taken = NULL;
-    cl_kernel_arg_address_qualifier space = address_space(kernel, (cl_uint)index);
+    cl_kernel_arg_address_qualifier space = address_space(facts, kernel, (cl_uint)index);
+    if (space == 0)
+        return FERRY_OK;
     if (is_image_or_sampler(kernel, (cl_uint)index))
         taken = "an image or a sampler";
     else if (space == CL_KERNEL_ARG_ADDRESS_LOCAL)
@@ -44,14 +51,15 @@ static ferry_status fit_argument(cl_kernel kernel, const fy_interface *interface
     return taken ? fy_refuse_argument(interface, index, taken) : FERRY_OK;
 }
 
-static ferry_status fit_arguments(cl_kernel kernel, const fy_interface *interface) {
+static ferry_status fit_arguments(const fy_opencl_facts *facts, cl_kernel kernel,
+                                  const fy_interface *interface) {
     cl_uint count = 0;
     FY_TRY(fy_opencl_check(
         fy_cl.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL),
         "describing a kernel"));
     FY_TRY(fy_fit_argument_count(interface, (int)count));
     for (int i = 0; i < interface->count; i++)
-        FY_TRY(fit_argument(kernel, interface, i));
+        FY_TRY(fit_argument(facts, kernel, interface, i));
     return FERRY_OK;
 }
 
@@ -95,5 +103,5 @@ ferry_status fy_opencl_fit(const fy_opencl_facts *facts, cl_kernel kernel,
                            const fy_interface *interface) {
     FY_TRY(fit_group(facts, kernel, interface));
     FY_TRY(fit_parameter_bytes(facts, interface));
-    return interface->entry ? fit_arguments(kernel, interface) : FERRY_OK;
+    return interface->entry ? fit_arguments(facts, kernel, interface) : FERRY_OK;
 }

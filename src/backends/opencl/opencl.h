@@ -49,6 +49,7 @@ typedef struct fy_opencl_staging {
 typedef struct fy_opencl_code {
     cl_program program;
     cl_kernel kernel;
+    bool is_foreign;
     fy_interface interface; /* without its entry */
 } fy_opencl_code;
 

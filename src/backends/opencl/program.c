@@ -138,6 +138,7 @@ ferry_status fy_opencl_load_code(void *self, const fy_text *binary, const fy_int
         return FY_OUT_OF_MEMORY();
     loaded->interface = *interface;
     loaded->interface.entry = NULL;
+    loaded->is_foreign = interface->entry != NULL;
     ferry_status status = build_for(self, binary, interface, &loaded->program);
     if (status == FERRY_OK)
         status = make_kernel(self, interface, loaded);

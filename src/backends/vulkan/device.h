@@ -30,6 +30,7 @@ typedef struct fy_vulkan_queue {
 
 typedef struct fy_vulkan {
     fy_vulkan_adapter adapter;
+    int index; /* of the adapter, unless it is the application's */
     VkDevice handle;
     uint32_t family_count, families[2]; /* these and the pools go by fy_vulkan_family */
     VkCommandPool command_pools[2];

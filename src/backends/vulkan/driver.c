@@ -104,14 +104,18 @@ ferry_status fy_vulkan_load(void) {
     return fy_load_driver(&driver, "Vulkan", load);
 }
 
+bool fy_vulkan_is_validated(void) {
+    const char *validation = getenv("FERRY_VULKAN_VALIDATION");
+    return validation && strcmp(validation, "1") == 0;
+}
+
 static ferry_status start(void) {
     fy_silence_display_probes();
     VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Ferry",
                                      .apiVersion = VK_API_VERSION_1_2};
     VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                  .pApplicationInfo = &application};
-    const char *validation = getenv("FERRY_VULKAN_VALIDATION");
-    VkResult result = validation && strcmp(validation, "1") == 0
+    VkResult result = fy_vulkan_is_validated()
                           ? create_validated(info)
                           : fy_vk.vkCreateInstance(&info, NULL, &shared.handle);
     if (result == VK_ERROR_LAYER_NOT_PRESENT)

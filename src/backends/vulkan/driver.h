@@ -78,6 +78,8 @@ typedef struct fy_vulkan_instance {
     VkPhysicalDevice adapters[64];
 } fy_vulkan_instance;
 
+bool fy_vulkan_is_validated(void);
+
 /* Makes the instance, once. It lasts as long as the process, since a driver is slow to start. */
 ferry_status fy_vulkan_start(const fy_vulkan_instance **instance);
 

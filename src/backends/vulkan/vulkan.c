@@ -36,7 +36,21 @@ static uint32_t choose_families(fy_vulkan *device) {
     return (uint32_t)fy_min(adapter->families[transfer].queueCount, 2);
 }
 
+/* A closed context leaves its idle device to the next, since a driver can take a second to make
+ * one. Under validation it is destroyed instead, which shows whatever was leaked. */
+static _Atomic(VkDevice) spare_devices[FY_COUNT_OF(((fy_vulkan_instance *)NULL)->adapters)];
+
+static void give_up_device(fy_vulkan *device, bool is_sound) {
+    VkDevice unwanted = is_sound && !fy_vulkan_is_validated()
+                            ? atomic_exchange(&spare_devices[device->index], device->handle)
+                            : device->handle;
+    if (unwanted)
+        fy_vk.vkDestroyDevice(unwanted, NULL);
+}
+
 static ferry_status create_device(fy_vulkan *device, uint32_t transfer_queues) {
+    if ((device->handle = atomic_exchange(&spare_devices[device->index], VK_NULL_HANDLE)))
+        return FERRY_OK;
     static const float priorities[] = {1, 1};
     const fy_vulkan_adapter *adapter = &device->adapter;
     VkDeviceQueueCreateInfo queues[2];
@@ -95,6 +109,7 @@ static ferry_status open_vulkan(fy_choice choice, fy_workers *workers, fy_traits
     fy_vulkan *device = *self = FY_NEW(fy_vulkan);
     if (!device)
         return FY_OUT_OF_MEMORY();
+    device->index = choice.index;
     FY_TRY(fy_vulkan_examine(choice, &device->adapter));
     if (choice.native)
         borrow(device, choice.native);
@@ -109,15 +124,14 @@ static void close_vulkan(void *self) {
     fy_vulkan *device = self;
     if (device->handle) {
         bool is_own = !device->adapter.is_borrowed;
-        if (is_own)
-            fy_vk.vkDeviceWaitIdle(device->handle);
+        bool is_sound = is_own && fy_vk.vkDeviceWaitIdle(device->handle) == VK_SUCCESS;
         fy_vulkan_stop_queues(device);
         for (int i = 0; i < FY_COUNT_OF(device->pages); i++)
             fy_vk.vkDestroyDescriptorPool(device->handle, device->pages[i].pool, NULL);
         if (device->values)
             fy_vulkan_free(device, FY_DEVICE_MEMORY, device->values);
         if (is_own)
-            fy_vk.vkDestroyDevice(device->handle, NULL);
+            give_up_device(device, is_sound);
     }
     fy_free(device);
 }

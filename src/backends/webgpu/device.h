@@ -18,6 +18,7 @@ typedef struct fy_webgpu {
     WGPUDevice device;
     WGPUQueue queue; /* it serves all of Ferry's queues, so their waits take care of themselves */
     bool is_borrowed;
+    int index; /* of the adapter, otherwise */
 
     WGPUBuffer values;          /* the uniform block of every dispatch, rewritten in queue order */
     WGPUBuffer placeholders[2]; /* for bindings of no bytes: those read, and those written */

@@ -80,26 +80,6 @@ static void borrow_device(fy_webgpu *gpu, const ferry_native_device *native) {
     gpu->is_borrowed = true;
 }
 
-static ferry_status open_webgpu(fy_choice choice, fy_workers *workers, fy_traits *traits,
-                                fy_text *identity, void **self) {
-    (void)workers;
-    fy_webgpu *gpu = *self = FY_NEW(fy_webgpu);
-    if (!gpu)
-        return FY_OUT_OF_MEMORY();
-    if (choice.native)
-        borrow_device(gpu, choice.native);
-    else
-        FY_TRY(make_device(gpu, choice.index));
-    traits->free_memory = traits->memory;
-    fy_text_print(identity, "webgpu\n");
-    for (int i = 0; i < 2; i++)
-        FY_TRY(fy_webgpu_new_buffer(gpu, WGPUBufferUsage_Storage,
-                                    (int64_t)FY_MAX_ARGUMENTS * FY_WEBGPU_ALIGNMENT,
-                                    &gpu->placeholders[i]));
-    return fy_webgpu_new_buffer(gpu, WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst,
-                                FY_MAX_PARAMETER_BYTES, &gpu->values);
-}
-
 static void release_device(const fy_webgpu *gpu) {
     if (gpu->queue)
         fy_wgpu.QueueRelease(gpu->queue);
@@ -109,12 +89,7 @@ static void release_device(const fy_webgpu *gpu) {
         fy_wgpu.AdapterRelease(gpu->adapter);
 }
 
-static void close_webgpu(void *self) {
-    fy_webgpu *gpu = self;
-    uint64_t completed = 0;
-    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
-        if (gpu->submitted[queue] > 0)
-            fy_webgpu_wait(gpu, queue, gpu->submitted[queue], &completed);
+static void destroy(fy_webgpu *gpu) {
     fy_webgpu_destroy_buffer(gpu->values);
     fy_webgpu_destroy_buffer(gpu->placeholders[0]);
     fy_webgpu_destroy_buffer(gpu->placeholders[1]);
@@ -124,6 +99,57 @@ static void close_webgpu(void *self) {
     if (!gpu->is_borrowed)
         release_device(gpu);
     fy_free(gpu);
+}
+
+/* A closed context leaves its idle device to the next, since a driver can take a second to make
+ * one. */
+static _Atomic(fy_webgpu *) spare;
+
+static fy_webgpu *take_spare(fy_choice choice) {
+    fy_webgpu *gpu = choice.native ? NULL : atomic_exchange(&spare, NULL);
+    if (gpu && (gpu->index != choice.index || gpu->has_failed)) {
+        destroy(gpu);
+        return NULL;
+    }
+    for (fy_queue queue = 0; gpu && queue < FY_QUEUE_COUNT; queue++)
+        gpu->completed[queue] = gpu->submitted[queue] = 0;
+    return gpu;
+}
+
+static ferry_status open_webgpu(fy_choice choice, fy_workers *workers, fy_traits *traits,
+                                fy_text *identity, void **self) {
+    (void)workers;
+    traits->free_memory = traits->memory;
+    fy_text_print(identity, "webgpu\n");
+    if ((*self = take_spare(choice)))
+        return FERRY_OK;
+    fy_webgpu *gpu = *self = FY_NEW(fy_webgpu);
+    if (!gpu)
+        return FY_OUT_OF_MEMORY();
+    gpu->index = choice.index;
+    if (choice.native)
+        borrow_device(gpu, choice.native);
+    else
+        FY_TRY(make_device(gpu, choice.index));
+
+    for (int i = 0; i < 2; i++)
+        FY_TRY(fy_webgpu_new_buffer(gpu, WGPUBufferUsage_Storage,
+                                    (int64_t)FY_MAX_ARGUMENTS * FY_WEBGPU_ALIGNMENT,
+                                    &gpu->placeholders[i]));
+    return fy_webgpu_new_buffer(gpu, WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst,
+                                FY_MAX_PARAMETER_BYTES, &gpu->values);
+}
+
+static void close_webgpu(void *self) {
+    fy_webgpu *gpu = self;
+    uint64_t completed = 0;
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        if (gpu->submitted[queue] > 0)
+            fy_webgpu_wait(gpu, queue, gpu->submitted[queue], &completed);
+    bool is_sound = !gpu->is_borrowed && !gpu->has_failed && gpu->values;
+    fy_webgpu *unwanted = is_sound ? atomic_exchange(&spare, gpu) : gpu;
+    if (unwanted)
+        destroy(unwanted);
 }
 
 static void native_device(void *self, ferry_native_device *device) {

@@ -109,6 +109,7 @@ typedef struct fy_dialect_table {
     /* Calls it, or else opens and declares `group`. $N name, $B the bindings as parameters, $A the
      * arrays as arguments. */
     const char *entry;
+    bool takes_starts; /* each binding is a whole buffer, followed by the offset where it starts */
     const char *binding; /* $I number */
 
     const char *thread, *barrier; /* GPUs alone */

@@ -34,6 +34,7 @@ static const char preamble[] = "#pragma OPENCL FP_CONTRACT OFF\n"
 const fy_dialect_table fy_dialect_opencl = {
     .is_gpu = true,
     .is_terse = true,
+    .takes_starts = true,
     .preamble = preamble,
     .function = "static inline",
     .cast = "($T)$V",

@@ -59,12 +59,17 @@ static void write_entry(fy_writer *writer) {
     const char *arrays = "", *bindings = "";
     for (int array = 0; array < plan->ir->array_count; array++)
         arrays = fy_string(writer, "%s, %s", arrays, array_address(writer, array));
-    for (int binding = 0; binding < plan->binding_count; binding++)
+    for (int binding = 0; binding < plan->binding_count; binding++) {
         bindings = fy_string(writer, "%s, %s%s %s", bindings,
                              fy_address_type(writer, writer->dialect->global),
                              writer->dialect->unaliased, binding_address(writer, binding));
+        if (writer->dialect->takes_starts)
+            bindings = fy_string(writer, "%s, u64 start%d", bindings, binding);
+    }
     fy_text_print(&writer->code, "\n%s",
                   FY_FILL(writer, writer->dialect->entry, "NBA", FY_ENTRY_POINT, bindings, arrays));
+    for (int binding = 0; writer->dialect->takes_starts && binding < plan->binding_count; binding++)
+        fy_line(writer, "%s += start%d;", binding_address(writer, binding), binding);
 }
 
 static void write_functions(fy_writer *writer) {
@@ -103,7 +108,7 @@ static ferry_status check_target(const fy_plan *plan) {
 }
 
 static int parameter_limit(const fy_plan *plan) {
-    int most = plan->target.max_call_bytes, pointers = 8 * (1 + plan->ir->array_count);
+    int most = plan->target.max_call_bytes, pointers = 16 * (1 + plan->ir->array_count);
     return most ? (int)fy_clamp(most - pointers, 0, FY_MAX_PARAMETER_BYTES)
                 : FY_MAX_PARAMETER_BYTES;
 }
