@@ -240,7 +240,7 @@ typedef struct ferry_source {
     const char *text;
     size_t length;      /* Default: up to the first NUL */
     const char *file;   /* names the source in messages */
-    const char *kernel; /* a kernel or pipeline; may be NULL if there is just one of either */
+    const char *kernel; /* Default: the only kernel, or the only pipeline that no other calls */
     uint64_t reserved[4];
 } ferry_source;
 

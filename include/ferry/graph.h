@@ -43,8 +43,8 @@ typedef struct ferry_task_arg {
 } ferry_task_arg;
 
 typedef struct ferry_task {
-    ferry_kernel *kernel; /* a kernel, a pipeline or a foreign kernel */
-    const ferry_task_arg *args;
+    ferry_kernel *kernel;       /* a kernel, a pipeline or a foreign kernel */
+    const ferry_task_arg *args; /* all that a launch of it would be given */
     size_t arg_count;
     const char *name; /* for messages and profiles. Default: the kernel's */
     /* One of the context's devices, such as "opencl" or "cuda:1". Default: all of them, or for a

@@ -3,6 +3,8 @@
 #include "device/timeline.h"
 #include "run/schedule.h"
 
+#include <string.h>
+
 /* Enough to keep every queue busy, and few enough that progress and cancelling are prompt. */
 enum { BATCHES_IN_FLIGHT = 4 };
 
@@ -76,10 +78,10 @@ static int64_t pin_and_count(runner *run) {
     return needed;
 }
 
-static bool holds_every_byte(const fy_storage *storage, const fy_tile *tile) {
-    return fy_region_of(&storage->view).rank == 1 &&
-           storage->node.span.begin <= tile->node.span.begin &&
-           storage->node.span.end >= tile->node.span.end;
+static bool holds_every_byte(const fy_storage *storage, const fy_region *region) {
+    fy_span span = fy_region_span(region, FY_HOME);
+    return fy_region_of(&storage->view).rank == 1 && storage->node.span.begin <= span.begin &&
+           storage->node.span.end >= span.end;
 }
 
 static ferry_status reserve_array(runner *run, int array) {
@@ -87,17 +89,20 @@ static ferry_status reserve_array(runner *run, int array) {
     const fy_operand *operand = &run->schedule->pass->operands[array];
     const fy_footprint *footprint = fy_whole_footprint(run->schedule, array);
     track *own = &run->tracks[array];
-    own->is_blank = operand->storage && fy_storage_is_blank(operand->storage);
+
     for (int i = 0; i < placement->buffer_count; i++)
         FY_TRY(fy_cache_acquire(run->cache, placement->buffer_size, &own->buffers[i]));
     own->buffer = run->tracks[placement->slot].buffers[0];
+    if (!operand->storage)
+        return FERRY_OK;
+    own->is_blank = fy_storage_is_blank(operand->storage);
     if (placement->residence != FY_RESIDENT || placement->owner != array)
         return FERRY_OK;
     if (!placement->tile) {
         FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
         own->overreaches =
             run->schedule->joined >> array & 1 &&
-            (operand->is_transient || !holds_every_byte(operand->storage, placement->tile));
+            (operand->is_transient || !holds_every_byte(operand->storage, &placement->region));
     }
     if (!own->is_blank || placement->tile->stale.count == 0 ||
         (footprint->overwrites &&
@@ -269,11 +274,36 @@ static ferry_status zero_temporaries(runner *run, const fy_batch *batch, const f
     return FERRY_OK;
 }
 
+static bool can_repeat(const runner *run, const fy_stage *stage, const struct fy_repeat *repeat) {
+    if (!repeat || repeat->edition != stage->node->edition || run->cache->device->timeline)
+        return false;
+    for (int i = 0; i < fy_stage_ir(stage)->array_count; i++)
+        if (repeat->buffers[i] != run->tracks[stage->operands[i]].buffer)
+            return false;
+    return true;
+}
+
+/* Returns whether the plan now has the invocation to repeat. */
+static bool remember(const fy_schedule *schedule, const fy_node *node,
+                     const fy_invocation *invocation, fy_stage_plan *plan) {
+    if (!schedule->is_kept || plan->packed || node->program->foreign ||
+        schedule->device->timeline || !fy_engine_can_repeat(invocation) ||
+        (!plan->repeat && !(plan->repeat = FY_NEW(struct fy_repeat))))
+        return false;
+    plan->repeat->edition = node->edition;
+    memcpy(plan->repeat->buffers, invocation->buffers,
+           (size_t)node->program->ir->array_count * sizeof(fy_buffer *));
+    fy_dispatch_bind(plan->code, invocation, &plan->repeat->dispatch);
+    return true;
+}
+
 static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *part) {
     const fy_schedule *schedule = run->schedule;
     const fy_stage *stage = &schedule->pass->stages[part->stage];
-    const fy_stage_plan *plan = &schedule->stages[part->stage];
+    fy_stage_plan *plan = &schedule->stages[part->stage];
     fy_engine *engine = run->cache->engine;
+    if (can_repeat(run, stage, plan->repeat))
+        return fy_engine_repeat(engine, &plan->repeat->dispatch);
     int count = fy_stage_ir(stage)->array_count;
     fy_delivery delivery;
     fy_plan_delivery(schedule, batch, part, &delivery);
@@ -292,6 +322,8 @@ static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *
                                 .buffers = buffers,
                                 .windows = delivery.windows,
                                 .task = stage->node->task};
+    if (remember(schedule, stage->node, &invocation, plan))
+        return fy_engine_repeat(engine, &plan->repeat->dispatch);
     fy_note_detours(schedule->device, fy_stage_ir(stage), delivery.detours);
     FY_TRY(fy_enter_detours(engine, delivery.detours, count, homes, run->scratches));
     FY_TRY(fy_engine_dispatch(engine, plan->code, &invocation));

@@ -177,6 +177,9 @@ static void print_heading(const fy_pass *pass, int phase, fy_text *text) {
             fy_text_print(text, "%s %s", i ? "," : "", fy_stage_ir(&pass->stages[i])->name);
         fy_text_print(text, "%s\n", pass->least_batches ? ", shared among the devices" : "");
         break;
+    case FY_COMBINE_PASS:
+        fy_text_print(text, "results of %s, combined with another device's\n", last);
+        break;
     case FY_COPY_PASS: fy_text_print(text, "copy\n"); break;
     case FY_SNAPSHOT_PASS:
         fy_text_print(text, "snapshot of %s, which an output overlaps\n", last);
@@ -208,7 +211,7 @@ static ferry_status print_pass(const fy_job *job, const fy_pass *pass, fy_text *
     FY_TRY(fy_schedule_pass(job->cache->device, job->cache, pass, &schedule));
     /* Their temporaries do not exist yet, so the plans of such passes would mislead. */
     ferry_status status =
-        pass->purpose == FY_FINISH_PASS ? FERRY_OK : print_schedule(job, schedule, text);
+        pass->purpose >= FY_FINISH_PASS ? FERRY_OK : print_schedule(job, schedule, text);
     fy_schedule_free(schedule);
     return status;
 }

@@ -249,7 +249,11 @@ bool fy_take_scalars(fy_nodes *kept, const fy_nodes *fresh) {
         if (!other || !schedules_alike(node, other))
             return false;
     other = fresh->first;
-    for (fy_node *node = kept->first; node; node = node->next, other = other->next)
-        memcpy(node->values.scalars, other->values.scalars, sizeof node->values.scalars);
+    for (fy_node *node = kept->first; node; node = node->next, other = other->next) {
+        for (int i = 0; i < node->program->ir->scalar_count; i++) {
+            node->edition += node->values.scalars[i].u != other->values.scalars[i].u;
+            node->values.scalars[i] = other->values.scalars[i];
+        }
+    }
     return true;
 }

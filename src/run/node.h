@@ -38,6 +38,7 @@ typedef struct fy_node {
     int device;       /* its number in the context, or FY_ANY_DEVICE */
     int number;
     fy_values values;
+    uint64_t edition; /* changes with `values` */
     fy_box box;       /* from 0 */
     bool is_lazy;     /* it writes temporaries alone, and runs on what each batch needs of them */
     bool opens;       /* a pass begins with it */

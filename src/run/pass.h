@@ -30,6 +30,7 @@ typedef enum fy_purpose {
     FY_COPY_PASS,
     FY_SNAPSHOT_PASS,
     FY_FINISH_PASS,
+    FY_COMBINE_PASS,
 } fy_purpose;
 
 typedef struct fy_pass {

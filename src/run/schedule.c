@@ -94,6 +94,8 @@ ferry_status fy_schedule_pass(const fy_device *device, const fy_cache *cache, co
 void fy_schedule_free(fy_schedule *schedule) {
     if (!schedule)
         return;
+    for (int i = 0; i < schedule->pass->stage_count; i++)
+        fy_free(schedule->stages[i].repeat);
     fy_batch_free(&schedule->whole);
     fy_batch_free(schedule->latest);
     fy_free(schedule);

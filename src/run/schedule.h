@@ -40,6 +40,11 @@ typedef struct fy_stage_plan {
     fy_variant variant;
     uint32_t packed; /* its arrays that share one binding, by a detour, for want of more */
     void *code;
+    struct fy_repeat { /* in a schedule that is kept: its dispatch, while these stay the same */
+        uint64_t edition;
+        fy_buffer *buffers[FY_MAX_ARRAYS];
+        fy_dispatch dispatch;
+    } * repeat;
 } fy_stage_plan;
 
 /* One dispatch of a stage. */
@@ -62,6 +67,7 @@ typedef struct fy_schedule {
     const fy_device *device;
     const fy_pass *pass;
     uint64_t epoch;      /* the cache's, when it was last right */
+    bool is_kept;        /* it has one batch, and has run before */
     bool is_on_host;     /* every array is used in place */
     bool copies_on_host; /* and the pass is a copy, which needs no kernel */
     uint32_t joined;     /* a foreign kernel's outputs that overlap others, and share their tile */

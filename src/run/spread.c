@@ -57,7 +57,7 @@ static ferry_status add_combiner(fy_job *job, const fy_ir_array *array, const fy
     partial->storage->is_exposed = true;
     fy_program *program = NULL;
     FY_TRY(fy_combine_program(job->cache->device, array, &program));
-    return fy_job_add_pointwise(job, FY_FINISH_PASS, program, (fy_operand[]){*partial, *result});
+    return fy_job_add_pointwise(job, FY_COMBINE_PASS, program, (fy_operand[]){*partial, *result});
 }
 
 static ferry_status spread(fy_job *job, fy_pass *chain) {

@@ -190,6 +190,7 @@ static void keep_schedule(const fy_job *job, fy_pass *pass) {
         return;
     }
     schedule->epoch = job->cache->epoch;
+    schedule->is_kept = true;
     schedule->moved = 0;
 }
 

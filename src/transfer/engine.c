@@ -167,6 +167,21 @@ ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocati
     return fy_engine_advance(engine);
 }
 
+bool fy_engine_can_repeat(const fy_invocation *invocation) {
+    return variable_to_halve(invocation) < 0 && !uses_shared_buffer(invocation);
+}
+
+ferry_status fy_engine_repeat(fy_engine *engine, const fy_dispatch *dispatch) {
+    fy_compute *compute = NULL;
+    FY_TRY(next_compute(engine, &compute));
+    compute->plain.kind = FY_DISPATCH;
+    memcpy(&compute->dispatch, dispatch,
+           offsetof(fy_dispatch, arguments.parameters) + dispatch->arguments.size);
+    compute->ticket =
+        fy_device_order(engine->device, FY_COMPUTE, dispatch->uses, dispatch->binding_count);
+    return fy_engine_advance(engine);
+}
+
 static void name_copy(const fy_device *device, const fy_ticket *ticket, const fy_buffer *buffer,
                       int64_t bytes) {
     if (buffer == device->fault)

@@ -37,6 +37,10 @@ ferry_status fy_engine_transfer(fy_engine *engine, fy_direction direction, const
 ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer);
 ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation);
 
+/* Whether the invocation is one dispatch and no more, so that it can be bound once and repeated. */
+bool fy_engine_can_repeat(const fy_invocation *invocation);
+ferry_status fy_engine_repeat(fy_engine *engine, const fy_dispatch *dispatch);
+
 /* Between two buffers, each holding one side of the region. */
 typedef struct fy_device_copy {
     fy_region region;

@@ -17,7 +17,13 @@ foreach(source ${cli_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(cli_${name} ${source})
   target_link_libraries(cli_${name} PRIVATE cli_test_support)
-  foreach(device cpu cuda opencl vulkan webgpu)
+  # The rest is the same on every device, and takes minutes on a software driver. On a GPU,
+  # scripts/test-device.sh runs it all.
+  set(devices cpu cuda)
+  if(name STREQUAL test_examples)
+    list(APPEND devices opencl vulkan webgpu)
+  endif()
+  foreach(device ${devices})
     add_test(NAME ${device}.cli_${name} COMMAND cli_${name})
     set_tests_properties(${device}.cli_${name} PROPERTIES SKIP_RETURN_CODE 77
                                                           ENVIRONMENT FERRY_DEVICE=${device})

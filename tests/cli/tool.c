@@ -252,6 +252,7 @@ int run_tool_tests(struct CMUnitTest *tests, size_t count) {
         return 1;
     }
     setenv("FERRY_DEVICE", "cpu", false);
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", false); /* as in support/fixture.c */
     const char *device = getenv("FERRY_DEVICE");
     require(device);
     if (!begin_validation(device))

@@ -107,7 +107,7 @@ static void take_step(world *of) {
 }
 
 TEST(every_view_sees_the_latest_write) {
-    for (int round = 0; round < 150; round++) {
+    for (int round = 0, rounds = affordable(150); round < rounds; round++) {
         world of = {.random = {(uint64_t)round}, .round = round};
         ferry_options options = begin_random_context(&of.random);
         of.memory = host_memory(sizeof of.model);

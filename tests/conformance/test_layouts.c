@@ -52,7 +52,7 @@ static void check_budget(const ferry_options *options) {
 
 TEST(copies_between_any_layouts_are_exact) {
     static const int64_t sizes[] = {1, 1, 2, 3, 4, 4, 8, 16};
-    for (int round = 0; round < 250; round++) {
+    for (int round = 0, rounds = affordable(250); round < rounds; round++) {
         rng random = {(uint64_t)round};
         ferry_options options = begin_random_context(&random);
         fy_view like = random_parent(&random, 0, sizes[round % FY_COUNT_OF(sizes)], 3, 1500);
@@ -111,7 +111,7 @@ static void expect_stencil(ferry_type type, const sample *a, const sample *b, co
 
 TEST(a_stencil_does_not_depend_on_layout_batch_or_budget) {
     static const ferry_type types[] = {FERRY_U8, FERRY_I16, FERRY_U32, FERRY_I64};
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0, rounds = affordable(100); round < rounds; round++) {
         rng random = {1000 + (uint64_t)round};
         ferry_options options = begin_random_context(&random);
         ferry_type type = types[round % FY_COUNT_OF(types)];

@@ -134,6 +134,12 @@ bool device_has_own_memory(void) {
     return strcmp(backend->name, "cpu") != 0;
 }
 
+int affordable(int rounds) {
+    ferry_device_info info;
+    assert_ok(ferry_get_device(current_context(), &info));
+    return info.is_gpu || !device_has_own_memory() || device_is_checking() ? rounds : rounds / 5;
+}
+
 bool device_is_checking(void) {
     return backend == &check_backend;
 }

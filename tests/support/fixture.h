@@ -27,6 +27,10 @@ void end_context(void);
 bool device_has_own_memory(void);
 bool device_is_checking(void);
 
+/* How many of a property test's rounds to run. A software driver compiles anew for each context, so
+ * it runs the first fifth. */
+int affordable(int rounds);
+
 #define SHAPE(...) (int)(sizeof((int64_t[]){__VA_ARGS__}) / 8), ((int64_t[]){__VA_ARGS__})
 #define ARGS(...)                                                                                  \
     sizeof((ferry_arg[]){__VA_ARGS__}) / sizeof(ferry_arg), ((ferry_arg[]){__VA_ARGS__})

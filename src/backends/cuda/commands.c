@@ -59,48 +59,71 @@ static CUresult issue(const fy_command *command, CUstream stream) {
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-static CUresult block_until(fy_cuda_queue *own, uint64_t serial) {
-    if (serial <= own->completed)
+/* Gives every command so far an event. */
+static CUresult record(fy_cuda_queue *own) {
+    if (own->recorded == own->submitted)
         return CUDA_SUCCESS;
-    own->completed = serial;
-    return fy_cu.cuEventSynchronize(own->events[serial % FY_CUDA_EVENTS]);
-}
-
-/* An event is reused only once its last command is complete, so an old serial needs none. */
-static CUresult record(fy_cuda_queue *own, uint64_t serial) {
-    CUevent *event = &own->events[serial % FY_CUDA_EVENTS];
-    CUresult result = *event ? block_until(own, serial - FY_CUDA_EVENTS)
-                             : fy_cu.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
-    own->submitted = serial;
+    while (own->recorded < own->submitted)
+        own->ends_with[++own->recorded % FY_CUDA_EVENTS] = own->submitted;
+    CUevent *event = &own->events[own->submitted % FY_CUDA_EVENTS];
+    CUresult result = *event ? CUDA_SUCCESS : fy_cu.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
     return result == CUDA_SUCCESS ? fy_cu.cuEventRecord(*event, own->stream) : result;
 }
 
+/* The event that follows a command which is not known to be complete, and the serial that it is
+ * for. */
+static CUresult find_event(fy_cuda_queue *own, uint64_t *serial, CUevent *event) {
+    CUresult result = *serial > own->recorded ? record(own) : CUDA_SUCCESS;
+    *serial = own->ends_with[*serial % FY_CUDA_EVENTS];
+    *event = own->events[*serial % FY_CUDA_EVENTS];
+    return result;
+}
+
+/* `check` waits for an event, or asks about it. */
+static CUresult complete(fy_cuda_queue *own, uint64_t serial, CUresult (*check)(CUevent)) {
+    if (serial <= own->completed)
+        return CUDA_SUCCESS;
+    CUevent event = NULL;
+    CUresult result = find_event(own, &serial, &event);
+    if (result == CUDA_SUCCESS && (result = check(event)) == CUDA_SUCCESS)
+        own->completed = serial;
+    return result;
+}
+
+/* An event costs almost half as much as a launch, so a kernel that waits for no transfer gets one
+ * only when it is asked about, or now and then so that the ring can go round. */
 ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_command *command) {
+    enum { MOST_UNRECORDED = 64 };
     fy_cuda *device = self;
     fy_cuda_queue *own = &device->queues[ticket->queue];
-    CUresult result = CUDA_SUCCESS;
+    bool records = ticket->queue != FY_COMPUTE || own->is_borrowed || command->kind == FY_MARK ||
+                   ticket->serial - own->recorded >= MOST_UNRECORDED;
     fy_cuda_enter(device);
+    CUresult result = ticket->serial > FY_CUDA_EVENTS
+                          ? complete(own, ticket->serial - FY_CUDA_EVENTS, fy_cu.cuEventSynchronize)
+                          : CUDA_SUCCESS;
     for (int i = 0; i < FY_QUEUE_COUNT && result == CUDA_SUCCESS; i++) {
-        const fy_cuda_queue *other = &device->queues[i];
-        if (ticket->waits[i] > other->completed)
-            result = fy_cu.cuStreamWaitEvent(own->stream,
-                                             other->events[ticket->waits[i] % FY_CUDA_EVENTS], 0);
+        uint64_t serial = ticket->waits[i];
+        CUevent event = NULL;
+        if (serial > device->queues[i].completed &&
+            (result = find_event(&device->queues[i], &serial, &event)) == CUDA_SUCCESS)
+            result = fy_cu.cuStreamWaitEvent(own->stream, event, 0);
+        records |= ticket->waits[i] != 0;
     }
     if (result == CUDA_SUCCESS)
         result = issue(command, own->stream);
-    if (result == CUDA_SUCCESS)
-        result = record(own, ticket->serial);
+    own->submitted = ticket->serial;
+    if (result == CUDA_SUCCESS && records)
+        result = record(own);
     return fy_cuda_leave(result, "submitting a command");
 }
 
 ferry_status fy_cuda_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed) {
     fy_cuda_queue *own = &((fy_cuda *)self)->queues[which];
     fy_cuda_enter(self);
-    CUresult result = block_until(own, serial);
-    while (serial == 0 && result == CUDA_SUCCESS && own->completed < own->submitted) {
-        result = fy_cu.cuEventQuery(own->events[(own->completed + 1) % FY_CUDA_EVENTS]);
-        own->completed += result == CUDA_SUCCESS;
-    }
+    CUresult result = complete(own, serial, fy_cu.cuEventSynchronize);
+    while (serial == 0 && result == CUDA_SUCCESS && own->completed < own->submitted)
+        result = complete(own, own->completed + 1, fy_cu.cuEventQuery);
     *completed = own->completed;
     return fy_cuda_leave(result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result,
                          "running a command");
