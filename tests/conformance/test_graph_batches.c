@@ -45,10 +45,18 @@ static bool is_long(void) {
     return setting && *setting;
 }
 
-static void add_random(ferry_type type, uint64_t first, uint64_t *sums) {
-    int shift = type == FERRY_F32   ? 42
-                : type == FERRY_F64 ? 13
-                                    : 64 - 8 * (int)ferry_type_size(type);
+static int exact_bits(ferry_type type) {
+    return type == FERRY_F32 ? 22 : type == FERRY_F64 ? 51 : 8 * (int)ferry_type_size(type);
+}
+
+/* The next column may be a float that has to hold this one's values. */
+static int random_width(const batch_case *subject, int term) {
+    const column *own = &subject->columns[term];
+    return exact_bits(own[1].type == FERRY_F32 ? FERRY_F32 : own->type);
+}
+
+static void add_random(int width, uint64_t first, uint64_t *sums) {
+    int shift = 64 - width;
     for (int i = 0; i < BLOCK; i++) {
         uint64_t bits = (first + i) * 0x9e3779b97f4a7c15;
         sums[i] += (uint64_t)((int64_t)((bits ^ bits >> 32) * 0xbf58476d1ce4e5b9) >> shift);
@@ -70,7 +78,7 @@ static void compute_block(const sweep *work, int64_t start, block *values) {
     for (int i = 0; i < BLOCK; i++)
         sums[i] = (uint64_t)(rule->constant + rule->slope * (start + i));
     for (int term = rule->first_term; term < rule->first_term + rule->terms; term++)
-        add_random(work->subject->columns[term].type, ((2 * work->seed + term) << 32) + start,
+        add_random(random_width(work->subject, term), ((2 * work->seed + term) << 32) + start,
                    sums);
 #define CONVERT(tag, member, c_type)                                                               \
     for (int i = 0; work->target->type == (tag) && i < BLOCK; i++)                                 \
