@@ -31,7 +31,7 @@ struct fy_cache {
     fy_engine *engine;
     int64_t device_memory;
     int64_t anchored_bytes; /* of the device's room */
-    uint64_t epoch;         /* changes when a tile goes or is anchored */
+    uint64_t epoch;         /* changes when a tile comes, goes or is anchored */
     fy_span_node *tiles;
     fy_tile *oldest, *newest;
     fy_losses losses;

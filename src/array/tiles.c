@@ -181,6 +181,7 @@ ferry_status fy_tile_create_in(fy_cache *cache, fy_storage *storage, const fy_re
         storage->tiles->link_of_storage = &made->next_of_storage;
     storage->tiles = made;
     link_as_newest(cache, made);
+    cache->epoch++;
     cache->tiles = fy_span_tree_insert(cache->tiles, &made->node);
     *tile = made;
     return FERRY_OK;

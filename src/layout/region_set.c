@@ -4,7 +4,7 @@
 #include "layout/split.h"
 
 /* Past this many parts, moving more bytes in fewer copies is the cheaper way. */
-enum { MAX_REGIONS = 256 };
+enum { MAX_REGIONS = 4096 };
 
 static bool make_room(fy_region_set *set, int extra) {
     fy_region *items = set->count + extra > MAX_REGIONS

@@ -14,6 +14,7 @@ enum {
     AMPLE_HOST_TEMPORARIES = 32 << 20,
     AMPLE_TEMPORARIES = 512 << 20,
     MAX_SAMPLES = 4,
+    MAX_TRADES = 12,
 };
 
 typedef struct shape {
@@ -79,20 +80,39 @@ static void add_sample(search *work, const fy_box *box) {
         centre[v] = box->begin[v] + (box->end[v] - box->begin[v]) / 2;
 }
 
+/* Notes the arrays whose footprints in `box`, which differs along one variable, are not `others`.
+ */
+static ferry_status compare_along(search *work, int variable, const fy_box *box,
+                                  const fy_footprint *others) {
+    const fy_pass *pass = work->splitter.schedule->pass;
+    const fy_batch *batch = NULL;
+    FY_TRY(fy_find_batch(work->splitter.schedule, box, &batch));
+    for (int i = 0; i < pass->operand_count; i++)
+        if (!fy_covers_equal(&batch->footprints[i].touched, &others[i].touched,
+                             pass->operands[i].view.rank))
+            work->splitter.follows[i] |= 1U << variable;
+    return FERRY_OK;
+}
+
+/* A slab of a sheared footprint can cover as much as the whole does, so a line is compared with a
+ * point too. */
 static ferry_status find_what_follows(search *work) {
     const fy_schedule *schedule = work->splitter.schedule;
+    const fy_pass *pass = schedule->pass;
+    fy_box point = fy_middle_point(pass);
     const fy_batch *batch = NULL;
+    fy_footprint at_point[FY_MAX_ARRAYS];
+    FY_TRY(fy_find_batch(schedule, &point, &batch));
+    memcpy(at_point, batch->footprints, (size_t)pass->operand_count * sizeof *at_point);
     memset(work->splitter.follows, 0, sizeof work->splitter.follows);
-    for (int v = 0; v < schedule->pass->rank; v++) {
-        fy_box slab = schedule->pass->box;
-        slab.begin[v] = slab.end[v] / 2;
-        slab.end[v] = slab.begin[v] + 1;
-        FY_TRY(fy_find_batch(schedule, &slab, &batch));
-        for (int i = 0; i < schedule->pass->operand_count; i++)
-            if (!fy_covers_equal(&batch->footprints[i].touched,
-                                 &fy_whole_footprint(schedule, i)->touched,
-                                 schedule->pass->operands[i].view.rank))
-                work->splitter.follows[i] |= 1U << v;
+    for (int v = 0; v < pass->rank; v++) {
+        fy_box slab = pass->box, line = point;
+        slab.begin[v] = point.begin[v];
+        slab.end[v] = point.end[v];
+        line.begin[v] = 0;
+        line.end[v] = pass->box.end[v];
+        FY_TRY(compare_along(work, v, &slab, schedule->whole.footprints));
+        FY_TRY(compare_along(work, v, &line, at_point));
     }
     return FERRY_OK;
 }
@@ -223,6 +243,45 @@ static ferry_status shrink_to_fit(const search *work, shape *batch, bool may_gro
     return FERRY_OK;
 }
 
+/* Doubles one extent, and shrinks another until the batch fits again, if it can. */
+static ferry_status trade(const search *work, const shape *batch, int gainer, int loser,
+                          shape *traded) {
+    const fy_schedule *schedule = work->splitter.schedule;
+    int64_t before = batch->extents[loser];
+    FY_TRY(resize(work, batch, gainer,
+                  fy_min(2 * batch->extents[gainer], schedule->pass->box.end[gainer]), traded));
+    while (traded->excess > 0 &&
+           half_of(schedule, loser, traded->extents[loser]) < traded->extents[loser]) {
+        shape larger = *traded;
+        before = larger.extents[loser];
+        FY_TRY(resize(work, &larger, loser, half_of(schedule, loser, before), traded));
+    }
+    return traded->excess > 0 ? FERRY_OK : grow_back(work, traded, loser, before);
+}
+
+/* Halving takes the cheapest step each time, and can end far from the best shape, as when sheared
+ * footprints make the first cuts look free. */
+static ferry_status rebalance(const search *work, shape *batch, double least_moved) {
+    const fy_pass *pass = work->splitter.schedule->pass;
+    for (int round = 0; round < MAX_TRADES && batch->cost.moved > 1.2 * least_moved; round++) {
+        shape best = *batch, traded;
+        for (int gainer = 0; gainer < pass->rank; gainer++) {
+            for (int loser = 0;
+                 loser < pass->rank && batch->extents[gainer] < pass->box.end[gainer]; loser++) {
+                if (loser == gainer || batch->extents[loser] == 1)
+                    continue;
+                FY_TRY(trade(work, batch, gainer, loser, &traded));
+                if (traded.excess == 0 && traded.cost.effort < best.cost.effort)
+                    best = traded;
+            }
+        }
+        if (best.cost.effort > 0.99 * batch->cost.effort)
+            break;
+        *batch = best;
+    }
+    return FERRY_OK;
+}
+
 /* The first batch's upload and the last one's download overlap with nothing. */
 static double duration(const fy_cost *cost) {
     return cost->effort * (1 + 1 / cost->batches) + cost->batches * BATCH_COST;
@@ -339,6 +398,7 @@ static ferry_status split(search *work, shape *batch) {
     FY_TRY(find_what_follows(work));
     FY_TRY(measure(work, batch));
     fy_demand whole = batch->demand;
+    double least_moved = batch->cost.moved;
     order_loops(work, &whole);
     const fy_pass *pass = work->splitter.schedule->pass;
     if (pass->grid[0]) {
@@ -348,6 +408,8 @@ static ferry_status split(search *work, shape *batch) {
     FY_TRY(shrink_to_fit(work, batch, !pass->has_foreign));
     if (is_splintered(work, batch, &whole))
         return FERRY_ERROR_MEMORY;
+    if (!pass->grid[0] && !pass->has_foreign && !work->splitter.schedule->is_on_host)
+        FY_TRY(rebalance(work, batch, least_moved));
     if (!pass->grid[0]) {
         FY_TRY(shrink_mapping(work, batch));
         FY_TRY(shrink_temporaries(work, batch));

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Starting a run costs the host about as much as copying this many bytes of it. */
-enum { RUN_COST = 1024 };
+enum { RUN_COST = 128 };
 
 /* Linux maps this much of a file around each page that is touched. */
 enum { FAULT_AROUND = 64 << 10 };

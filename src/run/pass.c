@@ -85,6 +85,15 @@ ferry_status fy_pass_note_steering(fy_pass *pass) {
     return FERRY_OK;
 }
 
+fy_box fy_middle_point(const fy_pass *pass) {
+    fy_box point = pass->box;
+    for (int v = 0; v < pass->rank; v++) {
+        point.begin[v] = point.end[v] / 2;
+        point.end[v] = point.begin[v] + 1;
+    }
+    return point;
+}
+
 int64_t fy_pass_bytes(const fy_pass *pass, bool with_temporaries) {
     int64_t bytes = 0;
     for (const fy_operand *operand = pass->operands; operand < pass->operands + pass->operand_count;

@@ -78,6 +78,8 @@ bool fy_pass_is_steered_late(const fy_pass *pass);
 
 void fy_pass_forget_schedule(fy_pass *pass);
 
+fy_box fy_middle_point(const fy_pass *pass);
+
 /* Bytes of its arrays, with or without the temporaries that live a batch at a time. */
 int64_t fy_pass_bytes(const fy_pass *pass, bool with_temporaries);
 

@@ -279,11 +279,7 @@ static ferry_status pack_and_split(const placer *work, bool overlaps) {
     ferry_status status = fy_choose_batches(work->room, overlaps, schedule);
     if (status != FERRY_ERROR_MEMORY || !packs)
         return status;
-    fy_box point = schedule->pass->box;
-    for (int v = 0; v < schedule->pass->rank; v++) {
-        point.begin[v] = point.end[v] / 2;
-        point.end[v] = point.begin[v] + 1;
-    }
+    fy_box point = fy_middle_point(schedule->pass);
     const fy_batch *batch = NULL;
     FY_TRY(fy_find_batch(schedule, &point, &batch));
     pack_spare_arrays(schedule, batch);

@@ -67,7 +67,7 @@ typedef struct fy_schedule {
     const fy_device *device;
     const fy_pass *pass;
     uint64_t epoch;      /* the cache's, when it was last right */
-    bool is_kept;        /* it has one batch, and has run before */
+    bool is_kept;        /* it has run before, in one batch with nothing streamed */
     bool is_on_host;     /* every array is used in place */
     bool copies_on_host; /* and the pass is a copy, which needs no kernel */
     uint32_t joined;     /* a foreign kernel's outputs that overlap others, and share their tile */

@@ -177,21 +177,22 @@ static void retire_storage(fy_job *job, fy_storage *storage) {
     fy_storage_release(job->cache, storage);
 }
 
-/* A pass of one batch whose arrays are now resident would be scheduled the same way again. */
+/* A pass that streams would be scheduled the same way again, and so would one of a single batch.
+ * Any other was split to overlap uploads that the next run may not need. */
 static void keep_schedule(const fy_job *job, fy_pass *pass) {
     fy_schedule *schedule = pass->schedule;
-    bool is_steady = job->is_kept && schedule && schedule->batch_count == 1 && !schedule->joined &&
-                     !schedule->copies_on_host;
-    for (int i = 0; is_steady && i < pass->operand_count; i++)
-        is_steady = schedule->placements[i].residence != FY_STREAMED ||
-                    !fy_whole_footprint(schedule, i)->touched.any;
-    if (!is_steady) {
+    bool streams = false;
+    for (int i = 0; schedule && i < pass->operand_count; i++)
+        streams |= schedule->placements[i].residence == FY_STREAMED &&
+                   fy_whole_footprint(schedule, i)->touched.any;
+    if (!job->is_kept || !schedule || schedule->joined || schedule->copies_on_host ||
+        (schedule->batch_count > 1 && !streams)) {
         fy_pass_forget_schedule(pass);
         return;
     }
     schedule->epoch = job->cache->epoch;
-    schedule->is_kept = true;
-    schedule->moved = 0;
+    schedule->is_kept = !streams;
+    schedule->moved = streams ? schedule->moved : 0;
 }
 
 static ferry_status deliver_outputs(const fy_job *job) {

@@ -195,7 +195,7 @@ TEST(a_wrap_larger_than_the_budget_may_be_needed_whole) {
 
 TEST(the_host_may_change_many_separate_parts_of_a_wrap) {
     pair both = open_pair((ferry_options){0});
-    enum { N = 20000 };
+    enum { N = 120000 }; /* more parts than a tile tracks */
     ferry_array *owned = zeros(FERRY_U8, SHAPE(N)), *all = NULL;
     uint8_t *expected = host_memory(N);
     rng random = {3};

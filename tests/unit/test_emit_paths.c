@@ -285,7 +285,7 @@ TEST(a_device_may_take_fewer_parameters) {
     fy_text source = {0};
     fy_target target = {FY_DIALECT_OPENCL, .max_call_bytes = 64};
     assert_fails(fy_emit(ir, &variant, target, &source), FERRY_ERROR_UNSUPPORTED, "pair",
-                 "the limit is 40");
+                 "the limit is 16");
     target.max_call_bytes = 1024;
     assert_ok(fy_emit(ir, &variant, target, &source));
     fy_ir_free(ir);

@@ -14,7 +14,7 @@ static void parse_module(void *state) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     parsing *job = state;
     fy_arena *arena = job->pass.arena;
-    fy_source *source = &job->module->source;
+    fy_source_file *source = &job->module->source;
     source->file = fy_need(&job->pass, fy_arena_copy_text(arena, job->file, strlen(job->file)));
     source->text = fy_need(&job->pass, fy_arena_copy_text(arena, job->text, job->length));
     source->end = source->text + job->length;

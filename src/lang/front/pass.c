@@ -74,7 +74,7 @@ static void add(excerpt_line *line, const char *text, size_t length) {
 }
 
 /* The line round `place`, as valid text, and the blanks that lead up to `place` beneath it. */
-static void make_excerpt(const fy_source *source, fy_place place, excerpt_line *line,
+static void make_excerpt(const fy_source_file *source, fy_place place, excerpt_line *line,
                          excerpt_line *margin) {
     const char *at = place.text;
     while (at > source->text && !fy_ends_line(at[-1]))

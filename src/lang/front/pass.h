@@ -25,11 +25,11 @@ enum {
     FY_MAX_VARIANTS = 1024, /* in a file */
 };
 
-typedef struct fy_source {
+typedef struct fy_source_file {
     const char *file;
     const char *text, *end; /* a NUL lies at `end` */
     int lines_before;       /* if this is a part of the file */
-} fy_source;
+} fy_source_file;
 
 typedef struct fy_place {
     const char *text; /* within the source */
@@ -37,7 +37,7 @@ typedef struct fy_place {
 } fy_place;
 
 typedef struct fy_pass {
-    const fy_source *source;
+    const fy_source_file *source;
     fy_arena *arena;
     ferry_status status;
     jmp_buf exit;

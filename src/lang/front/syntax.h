@@ -126,7 +126,7 @@ typedef struct fy_definition {
 
 struct fy_module {
     fy_arena arena; /* owns everything here */
-    fy_source source;
+    fy_source_file source;
     bool built_in;
     const fy_token *tokens;
     int name_count;

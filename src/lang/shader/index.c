@@ -149,8 +149,8 @@ const fy_sh_index *fy_sh_make_index(fy_pass *pass, const fy_sh_file *files) {
     return index;
 }
 
-const fy_source *fy_sh_extract(fy_pass *pass, const fy_sh_definition *definition) {
-    fy_source *source = FY_MAKE(pass, fy_source, 1);
+const fy_source_file *fy_sh_extract(fy_pass *pass, const fy_sh_definition *definition) {
+    fy_source_file *source = FY_MAKE(pass, fy_source_file, 1);
     *source = definition->source;
     size_t length = (size_t)(source->end - source->text);
     char *text = fy_need(pass, fy_arena_copy_text(pass->arena, source->text, length));

@@ -13,7 +13,7 @@ extern const fy_sh_file fy_sh_library[];
 
 /* A function, a typedef or a declaration at file scope. */
 typedef struct fy_sh_definition {
-    fy_source source; /* no NUL need follow it */
+    fy_source_file source; /* no NUL need follow it */
     const struct fy_sh_index *index;
     bool is_needed; /* even if nothing names it */
     bool is_begun;
@@ -40,6 +40,6 @@ const fy_sh_index *fy_sh_make_index(fy_pass *pass, const fy_sh_file *files);
 fy_sh_entry *fy_sh_find_entry(const fy_sh_index *index, const char *name, size_t length);
 
 /* A copy that the lexer takes: it ends with a NUL, and lines that begin with `#` are blank. */
-const fy_source *fy_sh_extract(fy_pass *pass, const fy_sh_definition *definition);
+const fy_source_file *fy_sh_extract(fy_pass *pass, const fy_sh_definition *definition);
 
 #endif

@@ -133,7 +133,7 @@ static void read_function_or_constants(fy_sh_reader *r) {
 /* definition = record | memory | function | type declarators */
 void fy_sh_read_definition(fy_sh_translation *whole, fy_sh_definition *definition) {
     fy_pass *pass = &whole->pass;
-    const fy_source *outer = pass->source;
+    const fy_source_file *outer = pass->source;
     definition->is_begun = true;
     pass->source = fy_sh_extract(pass, definition);
     int name_count = 0;
