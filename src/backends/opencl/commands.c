@@ -2,40 +2,37 @@
 #include "backends/opencl/opencl.h"
 #include "base/math.h"
 
-/* Where a command goes, what it waits for, and what it leaves to be released. */
+/* Where a command goes, what it waits for, and where its event is kept. */
 typedef struct place {
     cl_command_queue queue;
     cl_uint wait_count;
     const cl_event *waits; /* NULL if there are none */
-    fy_opencl_flight *flight;
+    cl_event *event;
 } place;
 
-#define ORDERED(at) (at)->wait_count, (at)->waits, &(at)->flight->event
+#define ORDERED(at) (at)->wait_count, (at)->waits, (at)->event
 
-static fy_opencl_flight *flight_of(fy_opencl_queue *queue, uint64_t serial) {
-    return &queue->flights[serial % FY_OPENCL_IN_FLIGHT];
+static cl_event *event_of(fy_opencl_queue *queue, uint64_t serial) {
+    return &queue->events[serial % FY_OPENCL_IN_FLIGHT];
 }
 
 static void retire_oldest(fy_opencl_queue *queue) {
-    fy_opencl_flight *flight = flight_of(queue, ++queue->completed);
-    if (flight->event)
-        fy_cl.clReleaseEvent(flight->event);
-    for (int i = 0; i < flight->part_count; i++)
-        fy_cl.clReleaseMemObject(flight->parts[i]);
-    fy_free(flight->parts);
-    *flight = (fy_opencl_flight){0};
+    cl_event *event = event_of(queue, ++queue->completed);
+    if (*event)
+        fy_cl.clReleaseEvent(*event);
+    *event = NULL;
 }
 
 /* CL_COMPLETE, a positive stage on the way there, or a negative error. */
 static cl_int state_of_oldest(fy_opencl_queue *queue) {
     cl_int state = CL_QUEUED;
     cl_int result =
-        fy_cl.clGetEventInfo(flight_of(queue, queue->completed + 1)->event,
+        fy_cl.clGetEventInfo(*event_of(queue, queue->completed + 1),
                              CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
     return result == CL_SUCCESS ? state : result;
 }
 
-cl_int fy_opencl_poll(fy_opencl_queue *queue) {
+static cl_int retire_complete(fy_opencl_queue *queue) {
     while (queue->completed < queue->submitted) {
         cl_int state = state_of_oldest(queue);
         if (state != CL_COMPLETE)
@@ -49,7 +46,7 @@ cl_int fy_opencl_poll(fy_opencl_queue *queue) {
 static cl_int block_until(fy_opencl_queue *queue, uint64_t serial) {
     if (serial <= queue->completed)
         return CL_SUCCESS;
-    cl_int result = fy_cl.clWaitForEvents(1, &flight_of(queue, serial)->event);
+    cl_int result = fy_cl.clWaitForEvents(1, event_of(queue, serial));
     while (queue->completed < serial) {
         cl_int state = state_of_oldest(queue);
         if (state < 0 || (state != CL_COMPLETE && result != CL_SUCCESS))
@@ -61,7 +58,7 @@ static cl_int block_until(fy_opencl_queue *queue, uint64_t serial) {
 
 ferry_status fy_opencl_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed) {
     fy_opencl_queue *queue = &((fy_opencl *)self)->queues[which];
-    cl_int result = serial ? block_until(queue, serial) : fy_opencl_poll(queue);
+    cl_int result = serial ? block_until(queue, serial) : retire_complete(queue);
     *completed = queue->completed;
     return fy_opencl_check(result, "running a command");
 }
@@ -97,29 +94,24 @@ static cl_int mark(const place *at) {
     cl_int result = CL_SUCCESS;
     if (at->wait_count > 0)
         result = fy_cl.clEnqueueBarrierWithWaitList(at->queue, at->wait_count, at->waits, NULL);
-    return result ? result
-                  : fy_cl.clEnqueueMarkerWithWaitList(at->queue, 0, NULL, &at->flight->event);
+    return result ? result : fy_cl.clEnqueueMarkerWithWaitList(at->queue, 0, NULL, at->event);
 }
 
-/* A range is rounded up to a word, which may pass the end of an application's buffer. */
-static cl_int bind(fy_opencl_flight *flight, const fy_dispatch_command *command, fy_range range,
-                   cl_uint index) {
+/* Makes `*part` if the range needs a sub-buffer. A range is rounded up to a word, which may pass
+ * the end of an application's buffer. */
+static cl_int bind(cl_kernel kernel, cl_uint index, fy_range range, cl_mem *part) {
     cl_mem buffer = range.memory;
     if (range.offset > 0 && range.size > 0) {
-        if (!flight->parts &&
-            !(flight->parts = fy_allocate((size_t)command->binding_count * sizeof buffer)))
-            return CL_OUT_OF_HOST_MEMORY;
         cl_int result = CL_SUCCESS;
         cl_buffer_region region = {
             (size_t)range.offset,
             (size_t)fy_min(range.size, fy_opencl_size_of(buffer) - range.offset)};
-        buffer = fy_cl.clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &result);
+        buffer = *part =
+            fy_cl.clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &result);
         if (result != CL_SUCCESS)
             return result;
-        flight->parts[flight->part_count++] = buffer;
     }
-    return fy_cl.clSetKernelArg(((fy_opencl_code *)command->code)->kernel, index, sizeof buffer,
-                                &buffer);
+    return fy_cl.clSetKernelArg(kernel, index, sizeof buffer, &buffer);
 }
 
 /* Ferry's own kernels take offsets, and so need no sub-buffers. */
@@ -134,10 +126,8 @@ static cl_int set_own_arguments(cl_kernel kernel, const fy_dispatch_command *com
     return result;
 }
 
-static cl_int set_arguments(fy_opencl_flight *flight, const fy_dispatch_command *command) {
+static cl_int set_foreign_arguments(const fy_dispatch_command *command, cl_mem *parts) {
     const fy_opencl_code *code = command->code;
-    if (!code->is_foreign)
-        return set_own_arguments(code->kernel, command);
     const fy_binding *binding = command->bindings;
     cl_int result = CL_SUCCESS;
     for (cl_uint i = 0; i < (cl_uint)code->interface.count && result == CL_SUCCESS; i++) {
@@ -148,12 +138,12 @@ static cl_int set_arguments(fy_opencl_flight *flight, const fy_dispatch_command 
         else if (argument->kind == FY_GROUP_MEMORY)
             result = fy_cl.clSetKernelArg(code->kernel, i, argument->size, NULL);
         else
-            result = bind(flight, command, binding++->range, i);
+            result = bind(code->kernel, i, binding++->range, parts++);
     }
     return result;
 }
 
-static cl_int dispatch(const place *at, const fy_dispatch_command *command) {
+static cl_int enqueue_kernel(const place *at, const fy_dispatch_command *command) {
     const fy_opencl_code *code = command->code;
     size_t local[3], global[3];
     cl_uint axes = 1;
@@ -162,10 +152,32 @@ static cl_int dispatch(const place *at, const fy_dispatch_command *command) {
         global[axis] = local[axis] * command->groups[axis];
         axes = global[axis] > 1 ? axis + 1 : axes;
     }
-    cl_int result = set_arguments(at->flight, command);
-    return result ? result
-                  : fy_cl.clEnqueueNDRangeKernel(at->queue, code->kernel, axes, NULL, global, local,
-                                                 ORDERED(at));
+    return fy_cl.clEnqueueNDRangeKernel(at->queue, code->kernel, axes, NULL, global, local,
+                                        ORDERED(at));
+}
+
+/* Sub-buffers are released at once, and live on in the command. NVIDIA's driver can crash if one is
+ * released just as its command completes. */
+static cl_int dispatch_foreign(const place *at, const fy_dispatch_command *command) {
+    cl_mem *parts = fy_allocate((size_t)(command->binding_count + 1) * sizeof *parts);
+    if (!parts)
+        return CL_OUT_OF_HOST_MEMORY;
+    cl_int result = set_foreign_arguments(command, parts);
+    if (result == CL_SUCCESS)
+        result = enqueue_kernel(at, command);
+    for (int i = 0; i < command->binding_count; i++)
+        if (parts[i])
+            fy_cl.clReleaseMemObject(parts[i]);
+    fy_free(parts);
+    return result;
+}
+
+static cl_int dispatch(const place *at, const fy_dispatch_command *command) {
+    const fy_opencl_code *code = command->code;
+    if (code->is_foreign)
+        return dispatch_foreign(at, command);
+    cl_int result = set_own_arguments(code->kernel, command);
+    return result ? result : enqueue_kernel(at, command);
 }
 
 static cl_int issue(const place *at, const fy_command *command) {
@@ -186,11 +198,11 @@ ferry_status fy_opencl_submit(void *self, const fy_ticket *ticket, const fy_comm
         FY_TRY(fy_opencl_check(block_until(own, ticket->serial - FY_OPENCL_IN_FLIGHT),
                                "running a command"));
     cl_event waits[FY_QUEUE_COUNT];
-    place at = {own->handle, .flight = flight_of(own, ticket->serial)};
+    place at = {own->handle, .event = event_of(own, ticket->serial)};
     for (int i = 0; i < FY_QUEUE_COUNT; i++) {
         fy_opencl_queue *other = &device->queues[i];
         if (other->handle != own->handle && ticket->waits[i] > other->completed)
-            waits[at.wait_count++] = flight_of(other, ticket->waits[i])->event;
+            waits[at.wait_count++] = *event_of(other, ticket->waits[i]);
     }
     at.waits = at.wait_count > 0 ? waits : NULL;
     own->submitted = ticket->serial;

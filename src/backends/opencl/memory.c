@@ -61,9 +61,8 @@ ferry_status fy_opencl_allocate(void *self, fy_memory_kind kind, int64_t size, v
                                     : allocate_staging(self, (size_t)size, memory);
 }
 
-/* A sub-buffer that a complete command still held would keep the memory alive. */
 void fy_opencl_disown(void *self, void *memory) {
-    fy_opencl_poll(&((fy_opencl *)self)->queues[FY_COMPUTE]);
+    (void)self;
     fy_cl.clReleaseMemObject(memory);
 }
 

@@ -20,18 +20,10 @@ typedef struct fy_opencl_facts {
 
 enum { FY_OPENCL_IN_FLIGHT = 1024 };
 
-/* A command that is not known to be complete. Its sub-buffers are kept until it is, since a driver
- * may block to release one that is in use. */
-typedef struct fy_opencl_flight {
-    cl_event event;
-    cl_mem *parts;
-    int part_count;
-} fy_opencl_flight;
-
 typedef struct fy_opencl_queue {
     cl_command_queue handle;
     uint64_t submitted, completed;
-    fy_opencl_flight flights[FY_OPENCL_IN_FLIGHT]; /* by serial, going round */
+    cl_event events[FY_OPENCL_IN_FLIGHT]; /* of unfinished commands, by serial, going round */
 } fy_opencl_queue;
 
 typedef struct fy_opencl {
@@ -79,8 +71,6 @@ ferry_status fy_opencl_fit(const fy_opencl_facts *facts, cl_kernel kernel,
 /* commands.c */
 ferry_status fy_opencl_submit(void *self, const fy_ticket *ticket, const fy_command *command);
 ferry_status fy_opencl_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed);
-/* Releases what the queue's complete commands hold, and gives the error of one that failed. */
-cl_int fy_opencl_poll(fy_opencl_queue *queue);
 /* Waits for all of the queue's commands, and releases it. */
 void fy_opencl_close_queue(fy_opencl_queue *queue);
 
