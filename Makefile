@@ -1,6 +1,7 @@
 # CMake does the building; these are short names for it.
 BUILD ?= build
 CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 MAKEFLAGS += --no-print-directory
@@ -21,7 +22,7 @@ demo: setup
 test: setup
 	@$(MAKE) all
 	@cd $(BUILD) && FERRY_CACHE_DIR="$${FERRY_CACHE_DIR:-$$PWD/kernel-cache}" \
-		ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 900
+		ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 900 $(CTEST_FLAGS)
 
 # The batch cases at their real sizes, on one device at a time. They need 5 GB of RAM.
 test-long: setup

@@ -47,8 +47,11 @@ int main(int argc, char **argv) {
     fy_device *device = NULL;
     fy_buffer *buffer = NULL;
     void *source = NULL, *result = NULL;
-    insist(argc == 2 ? fy_find_device(argv[1], &backend, &index)
-                     : FY_FAIL(FERRY_ERROR_ARGUMENT, "usage: bench_link DEVICE"));
+    if (argc != 2) {
+        fputs("usage: bench_link DEVICE\n", stderr);
+        return 2;
+    }
+    insist(fy_find_device(argv[1], &backend, &index));
     insist(fy_device_open(backend, index, &(ferry_options){0}, FY_MIB, &device));
     insist(fy_buffer_create(device, BYTES, &buffer));
     insist(backend->allocate(device->self, FY_UPLOAD_MEMORY, BYTES, &source));

@@ -19,8 +19,9 @@ $tools/ruff check --quiet
 $tools/mypy
 
 # The sources of a back end whose headers are missing are not in the build, and cannot be parsed.
+# Generated sources are left out.
 cmake -S . -B build-lint --log-level=NOTICE
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' build-lint/compile_commands.json | sort -u |
-    xargs -d '\n' -n 4 -P "$(getconf _NPROCESSORS_ONLN)" \
+    grep -v /build-lint/ | xargs -d '\n' -n 4 -P "$(getconf _NPROCESSORS_ONLN)" \
         clang-tidy --quiet -p build-lint --extra-arg=-fno-caret-diagnostics
 echo "lint: clean"

@@ -138,6 +138,7 @@ bool fy_align_stages(fy_pass *pass) {
         const fy_stage *stage = &pass->stages[i];
         if (!takes_its_share(pass, stage))
             return false;
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): at most 32 stages
         in_step |= (uint32_t)(!stage->node->is_lazy || stays_in_step(pass, stage, in_step)) << i;
         for (int later = i + 1; later < pass->stage_count; later++)
             if (!may_run_together(pass, stage, &pass->stages[later],

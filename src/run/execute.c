@@ -98,17 +98,19 @@ static ferry_status reserve_array(runner *run, int array) {
     own->is_blank = fy_storage_is_blank(operand->storage);
     if (placement->residence != FY_RESIDENT || placement->owner != array)
         return FERRY_OK;
-    if (!placement->tile) {
-        FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &placement->tile));
+    fy_tile *tile = placement->tile;
+    if (!tile) {
+        FY_TRY(fy_tile_create(run->cache, operand->storage, &placement->region, &tile));
+        placement->tile = tile;
         own->overreaches =
             run->schedule->joined >> array & 1 &&
             (operand->is_transient || !holds_every_byte(operand->storage, &placement->region));
     }
-    if (!own->is_blank || placement->tile->stale.count == 0 ||
+    if (!own->is_blank || tile->stale.count == 0 ||
         (footprint->overwrites &&
-         fy_cover_bytes(&footprint->written, &operand->view) == placement->tile->buffer->size))
+         fy_cover_bytes(&footprint->written, &operand->view) == tile->buffer->size))
         return FERRY_OK;
-    return fy_tile_zero(run->cache, placement->tile);
+    return fy_tile_zero(run->cache, tile);
 }
 
 static ferry_status reserve(runner *run) {

@@ -186,7 +186,7 @@ static ferry_status expand_task(const fy_graph *graph, const fy_graph_task *task
                                 fy_nodes *nodes) {
     ferry_arg args[FY_MAX_ARRAYS + FY_MAX_SCALARS];
     fy_usage usage = {task->label, task->device};
-    fy_bound bound;
+    fy_bound bound = {0};
     FY_TRY(fy_blame(bind_task(graph, task, chosen, args, &usage, &bound), task->kernel->signature,
                     &usage));
     for (int i = 0; i < task->kernel->signature->array_count; i++) {

@@ -125,9 +125,10 @@ fy_sh_variable *fy_sh_root_of(const fy_sh_node *node) {
 }
 
 fy_sh_node *fy_sh_call(fy_sh_reader *r, const fy_sh_function *function, fy_sh_node **arguments) {
-    int count = 0;
-    for (const fy_sh_variable *each = function->parameters.first; each; each = each->next, count++)
-        arguments[count] = fy_sh_coerce(r, arguments[count], each->type);
+    const int count = function->parameters.count;
+    const fy_sh_variable *each = function->parameters.first;
+    for (int i = 0; i < count; i++, each = each->next)
+        arguments[i] = fy_sh_coerce(r, arguments[i], each->type);
     fy_sh_node *node = fy_sh_make(r, FY_SH_CALL, function->result, count, arguments);
     node->function = function;
     node->is_heavy = true;
