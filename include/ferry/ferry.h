@@ -81,6 +81,15 @@ FERRY_API ferry_status ferry_list_devices(ferry_device_info *devices, size_t cap
 
 typedef struct ferry_native_device ferry_native_device; /* see ferry/native.h */
 
+/* Whether host memory that crosses the link again and again is pinned where it is, so that the
+ * device reaches it with no copy on the host. It stays pinned until its array is released, and its
+ * pages must not be remapped or dropped meanwhile. Memory that is pinned already is used as it is.
+ */
+typedef enum ferry_pinning {
+    FERRY_PIN_WHEN_REUSED, /* once copying it has cost as much as pinning would */
+    FERRY_PIN_NEVER,
+} ferry_pinning;
+
 typedef struct ferry_options {
     /* "cpu", or "cuda", "opencl", "vulkan" or "webgpu" with an optional ":N". Default:
      * $FERRY_DEVICE, else the best real GPU, else "cpu". With a list, such as "cuda:0,cuda:1",
@@ -92,7 +101,8 @@ typedef struct ferry_options {
     ferry_limits limits; /* makes the device stricter than it is; never looser */
     uint64_t threads;    /* host threads. Default: the CPUs that the process may use */
     const ferry_native_device *native; /* the application's own device to work on */
-    uint64_t reserved[14];
+    uint64_t pinning;                  /* a ferry_pinning */
+    uint64_t reserved[13];
 } ferry_options;
 
 /* `options` may be NULL. */
@@ -117,7 +127,9 @@ typedef struct ferry_stats {
     uint64_t live_device_bytes; /* held for arrays now */
     uint64_t kernels_compiled;  /* by the device's compiler */
     uint64_t kernels_loaded;    /* from the disk cache */
-    uint64_t reserved[24];
+    uint64_t bytes_direct;      /* of those up and down, how many needed no copy on the host */
+    uint64_t pinned_bytes;      /* of arrays that Ferry holds pinned now, the staging ring apart */
+    uint64_t reserved[22];
 } ferry_stats;
 
 /* Waits until earlier launches have been given to the device, so that they are counted. */
@@ -184,6 +196,17 @@ FERRY_API ferry_status ferry_wrap_with(ferry_context *context, void *data,
  * needs its contents. */
 FERRY_API ferry_status ferry_allocate(ferry_context *context, const ferry_layout *layout,
                                       ferry_array **array);
+
+typedef struct ferry_allocate_options {
+    /* Takes host memory at once, and pins it where the device can then reach it directly. Such an
+     * array crosses the link with no copy on the host. */
+    bool pinned;
+    uint64_t reserved[7];
+} ferry_allocate_options;
+
+FERRY_API ferry_status ferry_allocate_with(ferry_context *context, const ferry_layout *layout,
+                                           const ferry_allocate_options *options,
+                                           ferry_array **array);
 
 /* Frees the handle, whatever the status; NULL is allowed. Views stay valid. Releasing the last
  * handle on wrapped memory waits for the work that uses it and writes results back. */

@@ -30,6 +30,7 @@ struct fy_cache {
     fy_device *device; /* these two are NULL once the context is closed */
     fy_engine *engine;
     int64_t device_memory;
+    bool pins_when_reused;
     int64_t anchored_bytes; /* of the device's room */
     uint64_t epoch;         /* changes when a tile comes, goes or is anchored */
     fy_span_node *tiles;

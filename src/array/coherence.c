@@ -3,6 +3,7 @@
  * back and a stale one uploaded at any time. */
 #include "array/cache.h"
 
+#include "array/pinning.h"
 #include "layout/split.h"
 
 typedef struct visit {
@@ -14,14 +15,14 @@ typedef struct visit {
 static ferry_status download(void *user, const fy_region *part, bool exact) {
     (void)exact;
     const visit *at = user;
-    return fy_engine_transfer(at->cache->engine, FY_DOWN, part, at->tile->buffer);
+    return fy_cache_transfer(at->cache, FY_DOWN, part, at->tile->buffer);
 }
 
 static ferry_status upload(void *user, const fy_region *part, bool exact) {
     (void)exact;
     const visit *at = user;
     FY_TRY(fy_cache_flush(at->cache, part));
-    return fy_engine_transfer(at->cache->engine, FY_UP, part, at->tile->buffer);
+    return fy_cache_transfer(at->cache, FY_UP, part, at->tile->buffer);
 }
 
 static ferry_status download_unless_exact(void *user, const fy_region *part, bool exact) {
@@ -74,7 +75,7 @@ ferry_status fy_tile_mark_dirty(fy_cache *cache, fy_tile *tile, const fy_region 
     if (fy_region_set_add(&tile->dirty, region))
         return FERRY_OK;
     FY_TRY(fy_tile_flush(cache, tile, NULL));
-    return fy_engine_transfer(cache->engine, FY_DOWN, region, tile->buffer);
+    return fy_cache_transfer(cache, FY_DOWN, region, tile->buffer);
 }
 
 /* Whatever the status, nothing in the tile is trusted afterwards. */

@@ -1,6 +1,7 @@
 #include "array/storage.h"
 
 #include "array/native.h"
+#include "array/pinning.h"
 #include "base/math.h"
 #include "base/process.h"
 
@@ -81,7 +82,7 @@ void fy_storage_clear(fy_cache *cache, fy_storage *storage) {
     if (!storage->was_written)
         return;
     storage->was_written = false;
-    if (storage->owned_size < SMALLEST_MAPPED ||
+    if (storage->owned_size < SMALLEST_MAPPED || storage->pin.state == FY_PINNED ||
         madvise(storage->owned, storage->owned_size,
                 storage->is_on_disk ? MADV_REMOVE : MADV_DONTNEED) != 0)
         memset(storage->owned, 0, storage->owned_size);
@@ -138,6 +139,7 @@ ferry_status fy_storage_release(fy_cache *cache, fy_storage *storage) {
             fy_tile_lose_dirty(cache, storage->tiles, failure.message);
         fy_tile_drop(cache, storage->tiles);
     }
+    fy_storage_unpin(cache, storage);
     /* Losses go first: once the memory is freed, another thread may wrap the same addresses. */
     pthread_mutex_lock(&cache->storages_lock);
     cache->storages = fy_span_tree_remove(cache->storages, &storage->node);

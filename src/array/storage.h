@@ -8,6 +8,15 @@
 
 typedef struct fy_cache fy_cache;
 
+/* For array/pinning.c, and all but `is_allowed` belongs to whoever has the turn. */
+typedef struct fy_pin {
+    fy_span_node node;
+    atomic_bool is_allowed; /* it is the caller's array, so its last reference goes in a turn */
+    enum { FY_UNEXAMINED, FY_PAGEABLE, FY_UNPINNABLE, FY_PINNED, FY_FOUND_PINNED } state;
+    int64_t bytes_staged; /* that could have gone directly */
+    unsigned forks;       /* before it was pinned */
+} fy_pin;
+
 typedef struct fy_storage {
     fy_span_node node;
     fy_view view;
@@ -18,8 +27,9 @@ typedef struct fy_storage {
     atomic_int references;  /* one for all the handles, and one for each use in a job */
     atomic_bool is_exposed; /* the caller has been given its address */
     bool is_on_disk;
-    int uses_to_come;          /* for the job that owns it to count with */
-    bool was_written;          /* by a job */
+    int uses_to_come; /* for the job that owns it to count with */
+    bool was_written; /* by a job */
+    fy_pin pin;
     struct fy_storage *lender; /* if it is a wrap of the application's device memory */
     struct fy_tile *tiles;     /* those that were made for its views, and go when it does */
 } fy_storage;

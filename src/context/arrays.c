@@ -1,4 +1,5 @@
 /* Making, releasing and announcing arrays. */
+#include "array/pinning.h"
 #include "context/context.h"
 
 #include <string.h>
@@ -18,8 +19,10 @@ static ferry_status make_first_handle(ferry_context *context, fy_storage *storag
     if (status != FERRY_OK) {
         storage->options.on_release = NULL;
         fy_storage_release_unused(&context->cache, storage);
+        return status;
     }
-    return status;
+    storage->pin.is_allowed = true;
+    return FERRY_OK;
 }
 
 ferry_status ferry_wrap_with(ferry_context *context, void *data, const ferry_layout *layout,
@@ -60,6 +63,20 @@ ferry_status ferry_allocate(ferry_context *context, const ferry_layout *layout,
     FY_TRY(fy_storage_allocate(&context->cache, &view, fy_view_elements(&view) * view.element_size,
                                false, &storage));
     return make_first_handle(context, storage, layout->type, array);
+}
+
+ferry_status ferry_allocate_with(ferry_context *context, const ferry_layout *layout,
+                                 const ferry_allocate_options *options, ferry_array **array) {
+    FY_REQUIRE(array != NULL);
+    *array = NULL;
+    if (options)
+        FY_REQUIRE_UNRESERVED(options);
+    FY_TRY(ferry_allocate(context, layout, array));
+    if (!options || !options->pinned)
+        return FERRY_OK;
+    fy_take_turn(context);
+    fy_storage_pin(&context->cache, (*array)->storage);
+    return fy_end_turn(context, FERRY_OK);
 }
 
 ferry_status ferry_release(ferry_array *array) {

@@ -1,6 +1,7 @@
 /* Opening and closing. */
 #include "context/context.h"
 
+#include "array/pinning.h"
 #include "base/process.h"
 
 #include <stdio.h>
@@ -15,6 +16,7 @@ static ferry_status add_device(ferry_context *context, const fy_backend *backend
     staging = fy_staging_with_defaults(staging);
     FY_TRY(fy_device_open(backend, index, options, staging.chunk, &cache->device));
     cache->device->number = number;
+    cache->pins_when_reused = options->pinning == FERRY_PIN_WHEN_REUSED;
     FY_TRY(fy_engine_create(cache->device, &staging, &cache->engine));
     cache->device_memory = cache->device->traits.shares_host_memory ? 0 : cache->device->budget;
     ferry_device_info info =
@@ -96,6 +98,7 @@ ferry_status ferry_open(const ferry_options *options, ferry_context **context) {
     options = options ? options : &defaults;
     FY_REQUIRE_UNRESERVED(options);
     FY_REQUIRE_UNRESERVED(&options->limits);
+    FY_REQUIRE(options->pinning <= FERRY_PIN_NEVER);
     const fy_backend *backend = NULL;
     int index = 0;
     FY_TRY(options->native ? find_native(options, &backend)
@@ -170,6 +173,7 @@ static ferry_status write_back_and_close(ferry_context *context) {
         fy_tile_lose_dirty(cache, cache->oldest, failure.message);
         fy_tile_drop(cache, cache->oldest);
     }
+    fy_cache_unpin_all(cache);
     close_devices(context);
     return fy_failure_raise(&failure);
 }
@@ -199,6 +203,8 @@ ferry_status ferry_get_stats(ferry_context *context, ferry_stats *stats) {
     for (int i = 0; i < context->device_count; i++) {
         const ferry_stats *own = &context->caches[i].device->stats;
         stats->batches += own->batches;
+        stats->bytes_direct += own->bytes_direct;
+        stats->pinned_bytes += own->pinned_bytes;
         stats->bytes_up += own->bytes_up;
         stats->bytes_down += own->bytes_down;
         stats->copy_commands += own->copy_commands;

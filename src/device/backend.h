@@ -33,13 +33,15 @@ typedef struct fy_range {
     int64_t offset, size;
 } fy_range;
 
-/* Between staging and device memory. Above one row, which needs max_pitch, `size` is a row's, and
- * rows are `pitch` apart on the device and adjacent in staging. */
+/* Between the host and device memory. Above one row, which needs max_pitch, `size` is a row's, and
+ * rows are `pitch` apart on the device and `host_pitch` on the host; in staging they are adjacent.
+ */
 typedef struct fy_copy_command {
     fy_direction direction;
     fy_range device;
-    void *staging; /* from its first byte */
-    int64_t rows, pitch;
+    void *staging; /* from its first byte; NULL if the copy is direct */
+    int64_t rows, pitch, host_pitch;
+    void *host; /* if it is direct: the first row, in pinned memory */
 } fy_copy_command;
 
 typedef struct fy_binding {
@@ -141,6 +143,12 @@ typedef struct fy_backend {
      * again". Commands use only unmapped memory. `unmap` may be NULL. */
     ferry_status (*map)(void *self, void *memory, void **host);
     void (*unmap)(void *self, void *memory);
+
+    /* These are NULL where there are no direct copies. `pin` takes any anonymous memory, and may
+     * refuse. `unpin` follows the last command. `is_pinned` finds what the application pinned. */
+    bool (*pin)(void *self, fy_span host);
+    void (*unpin)(void *self, fy_span host);
+    bool (*is_pinned)(void *self, fy_span host);
 
     /* A foreign source that is wrong, or does not match its interface, fails with
      * FERRY_ERROR_SOURCE and leaves the device usable. `load` keeps no pointer to its arguments. */

@@ -9,6 +9,9 @@ enum {
     SHORTEST_PITCHED_ROW = 256,
     /* Up to this size, one step through scratch costs less than a flat copy with two edges. */
     LONGEST_MERGED_RUN = 64 << 10,
+    /* Rows that are apart on the host cost the link a part-filled packet at each end. */
+    SHORTEST_DIRECT_ROW = 1024,
+    CHUNKS_IN_A_DIRECT_STEP = 16,
 };
 
 /* Whether a command for each block of the innermost `rank` axes keeps commands few. */
@@ -39,6 +42,43 @@ static void size_scratch_steps(fy_plan *plan) {
     }
 }
 
+static bool direct_rows_can_pitch(const fy_region *region, const fy_copy_limits *limits) {
+    const fy_axis *axes = region->axes;
+    for (int side = 0; side < 2; side++)
+        if (axes[1].step[side] < axes[0].count || axes[1].step[side] > limits->max_pitch)
+            return false;
+    return axes[0].count >= SHORTEST_DIRECT_ROW;
+}
+
+/* The outermost axis that a direct command would span; -1 if commands would be too small. */
+static int direct_axis(const fy_region *region, const fy_copy_limits *limits) {
+    int64_t run = region->axes[0].count, least = limits->chunk / 4;
+    if (limits->align > 1)
+        return -1;
+    if (run > least)
+        return 0;
+    return region->rank > 1 && run * region->axes[1].count > least &&
+                   direct_rows_can_pitch(region, limits)
+               ? 1
+               : -1;
+}
+
+bool fy_suits_direct_copy(const fy_region *region, const fy_copy_limits *limits) {
+    return direct_axis(region, limits) >= 0;
+}
+
+static void plan_direct(fy_plan *plan, const fy_region *region) {
+    plan->route = FY_DIRECT;
+    plan->axis = direct_axis(region, &plan->limits);
+    plan->rows =
+        CHUNKS_IN_A_DIRECT_STEP * plan->limits.chunk / (plan->axis ? region->axes[0].count : 1);
+    plan->device = (fy_region){{region->start[FY_AWAY], region->start[FY_HOME]}, region->rank};
+    for (int i = 0; i < region->rank; i++) {
+        const fy_axis *axis = &region->axes[i];
+        plan->device.axes[i] = (fy_axis){axis->count, {axis->step[FY_AWAY], axis->step[FY_HOME]}};
+    }
+}
+
 fy_plan fy_plan_copy(const fy_region *region, fy_direction direction, int64_t buffer_size,
                      const fy_copy_limits *limits) {
     fy_plan plan = {.direction = direction,
@@ -47,7 +87,9 @@ fy_plan fy_plan_copy(const fy_region *region, fy_direction direction, int64_t bu
                     .buffer_size = buffer_size,
                     .host = fy_region_stream(region, FY_HOME),
                     .device = fy_region_stream(region, FY_AWAY)};
-    if (blocks_are_large(&plan, 1)) {
+    if (limits->host_is_pinned && fy_suits_direct_copy(region, limits)) {
+        plan_direct(&plan, region);
+    } else if (blocks_are_large(&plan, 1)) {
         plan.route = FY_FLAT;
         plan.rows = limits->chunk;
     } else if (can_pitch(&plan)) {
@@ -88,11 +130,16 @@ static void align_flat_step(const fy_plan *plan, fy_step *step) {
 
 fy_step fy_plan_step(const fy_plan *plan, int64_t position) {
     fy_step step = {.route = plan->route, .position = position, .device = plan->device};
-    for (int i = plan->axis; i < plan->device.rank; i++) {
+    int64_t rest = position;
+    for (int i = 0; i < plan->device.rank; i++) {
         fy_axis *axis = &step.device.axes[i];
-        int64_t index = position / axis->step[FY_AWAY] % axis->count;
+        int64_t index = rest % axis->count;
+        rest /= axis->count;
         step.device.start[FY_HOME] += index * axis->step[FY_HOME];
-        axis->count = fy_min(plan->rows, axis->count - index);
+        if (step.route == FY_DIRECT)
+            step.device.start[FY_AWAY] += index * axis->step[FY_AWAY];
+        if (i == plan->axis)
+            axis->count = fy_min(plan->rows, axis->count - index);
     }
     step.device.rank = plan->axis + 1;
     if (step.route == FY_FLAT)
@@ -112,8 +159,8 @@ static void describe_ranges(const fy_plan *plan, const fy_region *side, fy_text 
 }
 
 void fy_plan_describe(const fy_plan *plan, fy_text *text) {
-    static const char *const routes[] = {"flat", "pitched", "through scratch"};
-    int64_t commands[3] = {0};
+    static const char *const routes[] = {"flat", "pitched", "through scratch", "direct"};
+    int64_t commands[FY_COUNT_OF(routes)] = {0};
     for (int64_t position = 0; position < plan->bytes;) {
         fy_step step = fy_plan_step(plan, position);
         commands[step.route]++;
@@ -123,7 +170,8 @@ void fy_plan_describe(const fy_plan *plan, fy_text *text) {
                   plan->direction == FY_UP ? "up" : "down");
     describe_ranges(plan, &plan->host, text);
     fy_text_print(text, " on the host, ");
-    describe_ranges(plan, &plan->device, text);
+    fy_region device = fy_region_stream(&plan->device, FY_HOME);
+    describe_ranges(plan, &device, text);
     fy_text_print(text, " on the device");
     for (int route = 0; route < FY_COUNT_OF(routes); route++)
         if (commands[route] > 0)

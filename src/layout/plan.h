@@ -15,6 +15,7 @@ typedef enum fy_route {
     FY_FLAT,    /* straight to or from a dense range of the buffer */
     FY_PITCHED, /* the same, for evenly spaced rows */
     FY_SCRATCH, /* flat to or from a scratch buffer, with a kernel between that and the buffer */
+    FY_DIRECT,  /* flat or pitched, between the buffer and pinned host memory, with no packing */
 } fy_route;
 
 typedef struct fy_copy_limits {
@@ -23,6 +24,7 @@ typedef struct fy_copy_limits {
     int64_t scratch;   /* bytes in a scratch buffer; a multiple of `align`, at most `chunk` */
     int64_t max_pitch; /* 0 without pitched copies */
     int64_t max_reach; /* the span of a buffer that a kernel can address at once */
+    bool host_is_pinned;
 } fy_copy_limits;
 
 typedef struct fy_plan {
@@ -31,7 +33,7 @@ typedef struct fy_plan {
     fy_copy_limits limits;
     int64_t bytes;
     int64_t buffer_size;
-    fy_region host, device; /* each paired with the stream */
+    fy_region host, device; /* each paired with the stream; a direct `device`, with the host */
     int axis;               /* a step takes `rows` indices of this device axis, and all within */
     int64_t rows;
 } fy_plan;
@@ -39,11 +41,15 @@ typedef struct fy_plan {
 typedef struct fy_step {
     fy_route route;
     int64_t position, bytes; /* in the stream */
-    fy_region device;        /* those bytes in the buffer, paired with their offsets in the step */
+    fy_region device; /* those bytes in the buffer, paired with their offsets in the step, or if
+                         direct their addresses */
     /* A transfer command rounded out to whole words starts `lead` bytes early and is `padded` long.
      * Uploads never lead, and are padded only over bytes that hold nothing. */
     int64_t lead, padded;
 } fy_step;
+
+/* Whether the region would go directly, were it pinned. */
+bool fy_suits_direct_copy(const fy_region *region, const fy_copy_limits *limits);
 
 /* FY_HOME of the region is the host, and FY_AWAY a buffer that holds nothing from `buffer_size` up
  * to the next multiple of the alignment. */

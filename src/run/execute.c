@@ -1,4 +1,5 @@
 /* Runs a schedule: reserves its memory, then queues each batch's transfers and dispatch. */
+#include "array/pinning.h"
 #include "base/math.h"
 #include "device/timeline.h"
 #include "run/schedule.h"
@@ -167,14 +168,14 @@ static void release(runner *run) {
 
 static ferry_status upload(runner *run, int array, const fy_region *region) {
     FY_TRY(fy_cache_flush(run->cache, region));
-    return fy_engine_transfer(run->cache->engine, FY_UP, region, run->tracks[array].buffer);
+    return fy_cache_transfer(run->cache, FY_UP, region, run->tracks[array].buffer);
 }
 
 static ferry_status download(runner *run, int array, const fy_region *region) {
     track *own = &run->tracks[array];
     own->is_blank = own->is_blank && fy_region_set_add(&own->touched, region);
     FY_TRY(fy_cache_claim(run->cache, NULL, region));
-    FY_TRY(fy_engine_transfer(run->cache->engine, FY_DOWN, region, own->buffer));
+    FY_TRY(fy_cache_transfer(run->cache, FY_DOWN, region, own->buffer));
     return fy_cache_mark_stale(run->cache, NULL, region);
 }
 

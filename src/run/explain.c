@@ -1,4 +1,5 @@
 /* A job's schedules, in words. */
+#include "array/pinning.h"
 #include "run/job.h"
 
 #include <inttypes.h>
@@ -72,6 +73,7 @@ static void print_plans(const fy_job *job, const fy_schedule *schedule, int arra
     int64_t size = fy_view_span(streams ? &holding.placed : &placement->placed).end;
     for (int i = 0; i < fy_cover_blocks(part, operand->view.rank); i++) {
         fy_region region = fy_holding_region(&holding, &operand->view, part, i);
+        limits.host_is_pinned = fy_cache_is_pinned(job->cache, &region);
         fy_plan plan = fy_plan_copy(&region, direction, size, &limits);
         fy_text_print(text, "      ");
         fy_plan_describe(&plan, text);

@@ -7,7 +7,7 @@ enum { WIDEST_WORD = 16 };
 
 static void begin_planning(fy_detour *detours, int count, int64_t *sizes) {
     for (int i = 0; i < count; i++) {
-        detours[i].cause = FY_DIRECT;
+        detours[i].cause = FY_NO_DETOUR;
         detours[i].scratch = i;
         detours[i].moved = detours[i].view;
         detours[i].before = sizes[i] = 0;

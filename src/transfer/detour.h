@@ -14,7 +14,7 @@ typedef struct fy_detour {
     unsigned takes_strides; /* a bit for each axis */
 
     /* Set by planning. */
-    enum { FY_DIRECT, FY_OUT_OF_ORDER, FY_MISALIGNED, FY_BOUND_TWICE, FY_TOO_MANY } cause;
+    enum { FY_NO_DETOUR, FY_OUT_OF_ORDER, FY_MISALIGNED, FY_BOUND_TWICE, FY_TOO_MANY } cause;
     int scratch;   /* the argument whose scratch buffer it is in */
     fy_view moved; /* there; `view` if it is direct */
     int64_t

@@ -197,7 +197,10 @@ static ferry_status queue_copy(fy_engine *engine, fy_lane *lane, const fy_transf
         FY_TRY(fy_engine_pump(engine));
     int64_t offset = step->route == FY_SCRATCH ? 0 : step->device.start[FY_HOME] - step->lead;
     fy_copy_command copy = {lane->direction, {buffer->memory, offset, step->padded}, .rows = 1};
-    if (step->route == FY_PITCHED) {
+    if (step->route == FY_DIRECT)
+        copy.host = (void *)step->device.start[FY_AWAY];
+    if (step->route != FY_SCRATCH && step->device.rank > 1) {
+        copy.host_pitch = step->device.axes[1].step[FY_AWAY];
         copy.device.size = step->device.axes[0].count;
         copy.rows = step->device.axes[1].count;
         copy.pitch = step->device.axes[1].step[FY_HOME];
@@ -245,7 +248,7 @@ static uint64_t last_conflict(const fy_lane *lane, const fy_region *region) {
 static ferry_status begin_transfer(fy_engine *engine, fy_lane *lane, const fy_region *region,
                                    const fy_plan *plan, fy_transfer **transfer) {
     FY_TRY(fy_failure_raise(&engine->device->loss));
-    if (lane->slot_count == 0)
+    if (lane->slot_count == 0 && plan->route != FY_DIRECT)
         FY_TRY(fy_lane_add_slot(engine, lane));
     while (lane->end_transfer - lane->first_transfer == FY_MAX_TRANSFERS)
         FY_TRY(fy_engine_pump(engine));
@@ -259,15 +262,17 @@ static ferry_status begin_transfer(fy_engine *engine, fy_lane *lane, const fy_re
 }
 
 static ferry_status move(fy_engine *engine, fy_direction direction, const fy_region *region,
-                         fy_buffer *buffer, ferry_stats *stats) {
+                         fy_buffer *buffer, bool host_is_pinned, ferry_stats *stats) {
     fy_lane *lane = &engine->lanes[direction];
     fy_copy_limits limits = fy_engine_limits(engine);
+    limits.host_is_pinned = host_is_pinned;
     fy_plan plan = fy_plan_copy(region, direction, buffer->size, &limits);
     fy_transfer *transfer = NULL;
     if (buffer->is_shared)
         FY_TRY(queue_mark(engine, buffer));
     FY_TRY(begin_transfer(engine, lane, region, &plan, &transfer));
-    fy_note_runs(engine->device, &plan.host);
+    if (plan.route != FY_DIRECT)
+        fy_note_runs(engine->device, &plan.host);
     ferry_status status = FERRY_OK;
     for (int64_t position = 0; position < plan.bytes && status == FERRY_OK;) {
         fy_step step = fy_plan_step(&plan, position);
@@ -276,6 +281,7 @@ static ferry_status move(fy_engine *engine, fy_direction direction, const fy_reg
                      : queue_copy(engine, lane, transfer, &step, buffer);
         position += step.bytes;
         stats->copy_commands++;
+        stats->bytes_direct += step.route == FY_DIRECT ? (uint64_t)step.bytes : 0;
         *(direction == FY_UP ? &stats->bytes_up : &stats->bytes_down) += (uint64_t)step.bytes;
     }
     transfer->last = engine->device->issued[lane->queue];
@@ -283,14 +289,14 @@ static ferry_status move(fy_engine *engine, fy_direction direction, const fy_reg
 }
 
 ferry_status fy_engine_transfer(fy_engine *engine, fy_direction direction, const fy_region *region,
-                                fy_buffer *buffer) {
-    return move(engine, direction, region, buffer, &engine->device->stats);
+                                fy_buffer *buffer, bool host_is_pinned) {
+    return move(engine, direction, region, buffer, host_is_pinned, &engine->device->stats);
 }
 
 ferry_status fy_engine_read_fault(fy_engine *engine, uint32_t *fault) {
     fy_region word = {.start = {(intptr_t)fault}, .rank = 1, .axes = {{FY_WORD, {1, 1}}}};
     ferry_stats uncounted = {0};
-    FY_TRY(move(engine, FY_DOWN, &word, engine->device->fault, &uncounted));
+    FY_TRY(move(engine, FY_DOWN, &word, engine->device->fault, false, &uncounted));
     return fy_engine_drain(engine);
 }
 

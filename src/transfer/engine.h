@@ -32,7 +32,7 @@ fy_copy_limits fy_engine_limits(const fy_engine *engine);
 /* Moves a region between the host, its FY_HOME, and a buffer. If this fails and the device is not
  * lost, some of it may still move. */
 ferry_status fy_engine_transfer(fy_engine *engine, fy_direction direction, const fy_region *region,
-                                fy_buffer *buffer);
+                                fy_buffer *buffer, bool host_is_pinned);
 
 ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer);
 ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation);
@@ -72,8 +72,8 @@ ferry_status fy_engine_reach(fy_engine *engine, fy_mark mark);
 bool fy_engine_has_reached(const fy_engine *engine, fy_mark mark);
 ferry_status fy_engine_poll(fy_engine *engine);
 
-/* Returns when the host has nothing more to do: every command is submitted, and every download has
- * landed. The device may still be busy, unless a profile is being recorded. */
+/* Returns when the host has nothing more to do: every command is submitted, and every download and
+ * direct upload has landed. The device may still be busy, unless a profile is being recorded. */
 ferry_status fy_engine_drain(fy_engine *engine);
 
 /* After the device is lost: the host regions of downloads that did not land, one a call. */

@@ -27,9 +27,17 @@ static fy_slot *idle_slot(fy_engine *engine, fy_lane *lane) {
     return NULL;
 }
 
+static bool is_direct(const fy_chunk *chunk) {
+    return chunk->copy.host != NULL;
+}
+
+static bool has_place(const fy_chunk *chunk) {
+    return chunk->slot || is_direct(chunk);
+}
+
 /* Leaves the chunk without one if all are busy. Pinning is slow, so the ring grows only on need. */
 static ferry_status take_slot(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
-    if (chunk->slot)
+    if (has_place(chunk))
         return FERRY_OK;
     fy_slot *slot = idle_slot(engine, lane);
     if (!slot && lane->direction == FY_UP) {
@@ -57,6 +65,11 @@ static bool host_bytes_are_ready(const fy_engine *engine, const fy_chunk *chunk)
 /* Leaves `lane->packing` as it was if the slot's mapping is still on its way. */
 static ferry_status begin_packing(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
     fy_device *device = engine->device;
+    if (is_direct(chunk)) {
+        lane->packing++;
+        engine->has_moved = true;
+        return FERRY_OK;
+    }
     void *host = NULL;
     if (device->backend->map(device->self, chunk->slot->memory, &host) != FERRY_OK)
         return fy_device_lose(device);
@@ -80,13 +93,19 @@ static ferry_status begin_packing(fy_engine *engine, fy_lane *lane, fy_chunk *ch
     return FERRY_OK;
 }
 
-static void finish(fy_engine *engine, fy_lane *lane, fy_chunk *chunk) {
+static void leave_slot(fy_engine *engine, const fy_chunk *chunk) {
     const fy_backend *backend = engine->device->backend;
+    if (is_direct(chunk))
+        return;
     if (backend->unmap)
         backend->unmap(engine->device->self, chunk->slot->memory);
     fy_note_packing(engine->device, &chunk->ticket, &chunk->watch);
     chunk->slot->is_taken = false;
-    chunk->slot->busy_until = ++lane->finished;
+    chunk->slot->busy_until = chunk->ticket.serial;
+}
+
+static void finish(fy_engine *engine, fy_lane *lane) {
+    lane->finished++;
     engine->has_moved = true;
 }
 
@@ -103,7 +122,7 @@ static ferry_status pack_uploads(fy_engine *engine) {
         if (!host_bytes_are_ready(engine, chunk))
             break;
         FY_TRY(take_slot(engine, lane, chunk));
-        if (chunk->slot)
+        if (has_place(chunk))
             FY_TRY(begin_packing(engine, lane, chunk));
         if (lane->packing < next)
             break;
@@ -112,13 +131,28 @@ static ferry_status pack_uploads(fy_engine *engine) {
 }
 
 static ferry_status submit_uploads(fy_engine *engine) {
+    fy_device *device = engine->device;
     fy_lane *lane = &engine->lanes[FY_UP];
-    while (lane->finished < lane->packing) {
-        fy_chunk *chunk = chunk_at(lane, lane->finished + 1);
-        if (!fy_task_is_done(&chunk->task) || !fy_device_can_submit(engine->device, &chunk->ticket))
+    while (device->submitted[FY_UPLOADS] < lane->packing) {
+        fy_chunk *chunk = chunk_at(lane, device->submitted[FY_UPLOADS] + 1);
+        if (!fy_task_is_done(&chunk->task) || !fy_device_can_submit(device, &chunk->ticket))
             break;
-        finish(engine, lane, chunk);
+        leave_slot(engine, chunk);
         FY_TRY(submit_copy(engine, chunk));
+    }
+    return FERRY_OK;
+}
+
+static ferry_status finish_uploads(fy_engine *engine) {
+    fy_device *device = engine->device;
+    fy_lane *lane = &engine->lanes[FY_UP];
+    for (uint64_t next = lane->finished + 1; next <= device->submitted[FY_UPLOADS]; next++) {
+        if (is_direct(chunk_at(lane, next)) && device->completed[FY_UPLOADS] < next) {
+            FY_TRY(fy_device_wait(device, FY_UPLOADS, 0));
+            if (device->completed[FY_UPLOADS] < next)
+                break;
+        }
+        finish(engine, lane);
     }
     return FERRY_OK;
 }
@@ -143,10 +177,11 @@ static ferry_status submit_downloads(fy_engine *engine) {
     fy_lane *lane = &engine->lanes[FY_DOWN];
     while (device->submitted[FY_DOWNLOADS] < device->issued[FY_DOWNLOADS]) {
         fy_chunk *chunk = chunk_at(lane, device->submitted[FY_DOWNLOADS] + 1);
-        if (!fy_device_can_submit(device, &chunk->ticket))
+        if (!fy_device_can_submit(device, &chunk->ticket) ||
+            (is_direct(chunk) && !host_bytes_are_ready(engine, chunk)))
             break;
         FY_TRY(take_slot(engine, lane, chunk));
-        if (!chunk->slot)
+        if (!has_place(chunk))
             break;
         FY_TRY(submit_copy(engine, chunk));
     }
@@ -164,8 +199,10 @@ static ferry_status unpack_downloads(fy_engine *engine) {
             break;
     }
     while (lane->finished < lane->packing &&
-           fy_task_is_done(&chunk_at(lane, lane->finished + 1)->task))
-        finish(engine, lane, chunk_at(lane, lane->finished + 1));
+           fy_task_is_done(&chunk_at(lane, lane->finished + 1)->task)) {
+        leave_slot(engine, chunk_at(lane, lane->finished + 1));
+        finish(engine, lane);
+    }
     return FERRY_OK;
 }
 
@@ -173,6 +210,7 @@ static ferry_status advance_stages(fy_engine *engine) {
     FY_TRY(unpack_downloads(engine));
     FY_TRY(pack_uploads(engine));
     FY_TRY(submit_uploads(engine));
+    FY_TRY(finish_uploads(engine));
     FY_TRY(submit_computes(engine));
     return submit_downloads(engine);
 }

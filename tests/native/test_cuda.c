@@ -240,6 +240,49 @@ TEST(nvrtc_says_what_is_wrong) {
     fy_text_free(&symbol);
 }
 
+enum { PINNED_BYTES = (4 << 20) + 100 };
+
+static void upload_again_and_again(uint8_t *data, int times) {
+    ferry_array *array = wrap(data, FERRY_U8, SHAPE(PINNED_BYTES));
+    for (int i = 0; i < times; i++) {
+        assert_ok(ferry_write(array));
+        assert_ok(ferry_upload(array));
+    }
+}
+
+TEST(memory_that_the_application_pinned_is_used_at_once) {
+    ferry_native_device device = begin_shared_context(&cuda);
+    void *allocated = NULL;
+    uint8_t *registered = host_memory(PINNED_BYTES);
+    enter(&device);
+    CU(fy_cu.cuMemHostAlloc(&allocated, PINNED_BYTES + 1, 0));
+    CU(fy_cu.cuMemHostRegister(registered, PINNED_BYTES, 0));
+    upload_again_and_again((uint8_t *)allocated + 1, 1);
+    assert_int_equal(current_stats().bytes_direct, PINNED_BYTES);
+    upload_again_and_again(registered, 1);
+    assert_int_equal(current_stats().bytes_direct, 2 * PINNED_BYTES);
+    CU(fy_cu.cuMemHostUnregister(registered));
+    end_context();
+    CU(fy_cu.cuMemFreeHost(allocated));
+    leave();
+}
+
+/* Its neighbours share its first and last pages. */
+TEST(the_application_can_copy_a_pinned_array_and_its_neighbours) {
+    ferry_native_device device = begin_shared_context(&cuda);
+    uint8_t(*data)[PINNED_BYTES] = host_memory(3 * sizeof *data), *got = host_memory(PINNED_BYTES);
+    random_bytes(&(rng){1}, data, 3 * sizeof *data);
+    upload_again_and_again(data[1], 5);
+    assert_int_equal(current_stats().pinned_bytes, PINNED_BYTES);
+    ferry_native_buffer buffer = {allocate(&device, PINNED_BYTES)};
+    for (int i = 0; i < 3; i++) {
+        write_buffer(&device, buffer, data[i], PINNED_BYTES);
+        read_buffer(&device, buffer, got, PINNED_BYTES);
+        require(memcmp(got, data[i], PINNED_BYTES) == 0);
+    }
+    free_buffer(&device, buffer.handle);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest without_device[] = {
         cmocka_unit_test(nvrtc_finds_headers_and_entries),
@@ -253,6 +296,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_template_runs_with_headers_options_and_much_group_memory),
         cmocka_unit_test(ptx_runs_and_wrong_ptx_is_refused_with_the_log),
         cmocka_unit_test(mismatches_are_refused_and_leave_the_device_usable),
+        cmocka_unit_test(memory_that_the_application_pinned_is_used_at_once),
+        cmocka_unit_test(the_application_can_copy_a_pinned_array_and_its_neighbours),
     };
     int failures = cmocka_run_group_tests(without_device, NULL, NULL);
     int status = RUN_ON_API("cuda", argc, argv, tests);

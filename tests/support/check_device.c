@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MARGIN = 512, JUNK = 0xa5 };
+enum { MARGIN = 512, JUNK = 0xa5, MOST_PINS = 64 };
 
 check_controls check;
 
@@ -36,6 +36,8 @@ typedef struct device {
     int64_t allocated;
     pending *first[FY_QUEUE_COUNT], *last[FY_QUEUE_COUNT];
     uint64_t submitted[FY_QUEUE_COUNT], completed[FY_QUEUE_COUNT];
+    int pin_count;
+    fy_span pins[MOST_PINS];
 } device;
 
 static ferry_status violate(const char *rule) {
@@ -88,7 +90,8 @@ static void count_users(const pending *work, int change) {
     const fy_command *command = &work->command;
     if (command->kind == FY_COPY) {
         ((memory *)command->copy.device.memory)->users += change;
-        ((memory *)command->copy.staging)->users += change;
+        if (command->copy.staging)
+            ((memory *)command->copy.staging)->users += change;
     } else if (command->kind == FY_ZERO) {
         ((memory *)command->zero.memory)->users += change;
     } else {
@@ -114,8 +117,8 @@ static ferry_status fail_device(device *self) {
 }
 
 static void close_device(void *self) {
-    if (((device *)self)->allocated != 0)
-        violate("all memory is freed before the device is closed");
+    if (((device *)self)->allocated != 0 || ((device *)self)->pin_count != 0)
+        violate("all memory is freed and unpinned before the device is closed");
     fy_free(self);
 }
 
@@ -162,6 +165,51 @@ static void unmap(void *self, void *handle) {
     ((memory *)handle)->state = UNMAPPED;
 }
 
+static fy_span host_span(const fy_copy_command *copy) {
+    int64_t begin = (intptr_t)copy->host;
+    return (fy_span){begin, begin + (copy->rows - 1) * copy->host_pitch + copy->device.size};
+}
+
+static bool lies_within(fy_span inner, fy_span outer) {
+    return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+static bool is_pinned(void *self, fy_span host) {
+    const device *own = self;
+    for (int i = 0; i < own->pin_count; i++)
+        if (lies_within(host, own->pins[i]))
+            return true;
+    return lies_within(host, check.pinned_by_application);
+}
+
+static bool pin(void *self, fy_span host) {
+    device *own = self;
+    if (own->pin_count == MOST_PINS || check.refuses_to_pin)
+        return false;
+    for (int i = 0; i < own->pin_count; i++)
+        if (fy_spans_meet(host, own->pins[i]))
+            violate("no byte is pinned twice");
+    own->pins[own->pin_count++] = host;
+    check.pinnings++;
+    return true;
+}
+
+static void unpin(void *self, fy_span host) {
+    device *own = self;
+    for (fy_queue queue = 0; queue < FY_QUEUE_COUNT; queue++)
+        for (const pending *work = own->first[queue]; work; work = work->next)
+            if (work->command.kind == FY_COPY && work->command.copy.host &&
+                fy_spans_meet(host, host_span(&work->command.copy)))
+                violate("memory is unpinned only when no command uses it");
+    for (int i = 0; i < own->pin_count; i++) {
+        if (own->pins[i].begin == host.begin && own->pins[i].end == host.end) {
+            own->pins[i] = own->pins[--own->pin_count];
+            return;
+        }
+    }
+    violate("what is unpinned was pinned");
+}
+
 static ferry_status compile(void *self, const fy_source *source, fy_text *binary) {
     return fy_cpu_backend.compile(self, source, binary);
 }
@@ -186,12 +234,24 @@ static ferry_status check_range(fy_range range, int64_t start_align, int64_t siz
     return FERRY_OK;
 }
 
-static ferry_status check_copy(const device *self, const fy_copy_command *copy) {
+static ferry_status check_host_side(device *self, const fy_copy_command *copy) {
     const memory *staging = copy->staging;
-    fy_range all_rows = copy->device;
-    all_rows.size += (copy->rows - 1) * copy->pitch;
+    if (!staging) {
+        RULE(is_pinned(self, host_span(copy)));
+        RULE(copy->rows == 1 ||
+             (copy->device.size <= copy->host_pitch && copy->host_pitch <= self->traits.max_pitch));
+        return FERRY_OK;
+    }
     RULE(staging->kind == (copy->direction == FY_UP ? FY_UPLOAD_MEMORY : FY_READBACK_MEMORY));
     RULE(staging->state == UNMAPPED && copy->rows * copy->device.size <= staging->size);
+    RULE(copy->rows == 1 || copy->host_pitch == copy->device.size);
+    return FERRY_OK;
+}
+
+static ferry_status check_copy(device *self, const fy_copy_command *copy) {
+    fy_range all_rows = copy->device;
+    all_rows.size += (copy->rows - 1) * copy->pitch;
+    FY_TRY(check_host_side(self, copy));
     RULE(copy->rows == 1 ||
          (copy->device.size <= copy->pitch && copy->pitch <= self->traits.max_pitch));
     return check_range(all_rows, self->traits.copy_align, self->traits.copy_align);
@@ -241,9 +301,10 @@ static unsigned char *bytes_of(fy_range range) {
 }
 
 static void run_copy(const fy_copy_command *copy) {
+    unsigned char *host = copy->staging ? ((memory *)copy->staging)->bytes : copy->host;
     for (int64_t row = 0; row < copy->rows; row++) {
         unsigned char *far = bytes_of(copy->device) + row * copy->pitch;
-        unsigned char *near = ((memory *)copy->staging)->bytes + row * copy->device.size;
+        unsigned char *near = host + row * copy->host_pitch;
         bool up = copy->direction == FY_UP;
         memcpy(up ? far : near, up ? near : far, (size_t)copy->device.size);
     }
@@ -323,6 +384,9 @@ const fy_backend check_backend = {
     .free = free_memory,
     .map = map,
     .unmap = unmap,
+    .pin = pin,
+    .unpin = unpin,
+    .is_pinned = is_pinned,
     .compile = compile,
     .load = load,
     .unload = unload,

@@ -8,7 +8,13 @@
 
 extern const fy_backend check_backend;
 
-typedef enum check_call { CHECK_ALLOCATE, CHECK_SUBMIT, CHECK_WAIT, CHECK_CALLS } check_call;
+typedef enum check_call {
+    CHECK_ALLOCATE,
+    CHECK_SUBMIT,
+    CHECK_WAIT,
+
+    CHECK_CALLS
+} check_call;
 
 /* Change and read it only while no job is running. */
 typedef struct check_controls {
@@ -16,6 +22,9 @@ typedef struct check_controls {
     int64_t real_memory;         /* allocations beyond this fail, whatever the budget; 0 for none */
     int countdowns[CHECK_CALLS]; /* the call that takes one from 1 to 0 fails */
     int allocations, frees;      /* of device memory */
+    bool refuses_to_pin;
+    int pinnings;
+    fy_span pinned_by_application;
     int violations;
     char first_violation[256];
 } check_controls;

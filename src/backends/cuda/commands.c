@@ -8,19 +8,21 @@ static CUdeviceptr address_of(fy_range range) {
 static CUresult copy(const fy_copy_command *command, CUstream stream) {
     CUdeviceptr device = address_of(command->device);
     size_t size = (size_t)command->device.size, pitch = (size_t)command->pitch;
+    void *host = command->staging ? command->staging : command->host;
+    size_t host_pitch = (size_t)command->host_pitch;
     bool up = command->direction == FY_UP;
     if (command->rows == 1)
-        return up ? fy_cu.cuMemcpyHtoDAsync(device, command->staging, size, stream)
-                  : fy_cu.cuMemcpyDtoHAsync(command->staging, device, size, stream);
+        return up ? fy_cu.cuMemcpyHtoDAsync(device, host, size, stream)
+                  : fy_cu.cuMemcpyDtoHAsync(host, device, size, stream);
     /* Of each side's two addresses, the driver reads the one that its memory type names. */
     CUDA_MEMCPY2D rows = {.srcMemoryType = up ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
-                          .srcHost = command->staging,
+                          .srcHost = host,
                           .srcDevice = device,
-                          .srcPitch = up ? size : pitch,
+                          .srcPitch = up ? host_pitch : pitch,
                           .dstMemoryType = up ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
-                          .dstHost = command->staging,
+                          .dstHost = host,
                           .dstDevice = device,
-                          .dstPitch = up ? pitch : size,
+                          .dstPitch = up ? pitch : host_pitch,
                           .WidthInBytes = size,
                           .Height = (size_t)command->rows};
     return fy_cu.cuMemcpy2DAsync(&rows, stream);
@@ -90,14 +92,23 @@ static CUresult complete(fy_cuda_queue *own, uint64_t serial, CUresult (*check)(
     return result;
 }
 
-/* An event costs almost half as much as a launch, so a kernel that waits for no transfer gets one
- * only when it is asked about, or now and then so that the ring can go round. */
+/* An event costs almost half as much as a launch. So a small upload, or a kernel that waits for no
+ * transfer, gets one only when it is asked about, or now and then so that the ring can go round. */
+static bool needs_event(const fy_cuda_queue *own, const fy_ticket *ticket,
+                        const fy_command *command) {
+    enum { MOST_UNRECORDED = 64, LARGEST_UNRECORDED_UPLOAD = 64 << 10 };
+    if (own->is_borrowed || command->kind == FY_MARK ||
+        ticket->serial - own->recorded >= MOST_UNRECORDED)
+        return true;
+    return command->kind == FY_COPY &&
+           (command->copy.direction == FY_DOWN ||
+            command->copy.rows * command->copy.device.size > LARGEST_UNRECORDED_UPLOAD);
+}
+
 ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_command *command) {
-    enum { MOST_UNRECORDED = 64 };
     fy_cuda *device = self;
     fy_cuda_queue *own = &device->queues[ticket->queue];
-    bool records = ticket->queue != FY_COMPUTE || own->is_borrowed || command->kind == FY_MARK ||
-                   ticket->serial - own->recorded >= MOST_UNRECORDED;
+    bool records = needs_event(own, ticket, command);
     fy_cuda_enter(device);
     CUresult result = ticket->serial > FY_CUDA_EVENTS
                           ? complete(own, ticket->serial - FY_CUDA_EVENTS, fy_cu.cuEventSynchronize)
@@ -118,10 +129,21 @@ ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_comman
     return fy_cuda_leave(result, "submitting a command");
 }
 
+/* A command with no event yet would get one behind all the others, so waiting for the stream is the
+ * same, and cheaper. */
+static CUresult block_until(fy_cuda_queue *own, uint64_t serial) {
+    if (serial <= own->recorded)
+        return complete(own, serial, fy_cu.cuEventSynchronize);
+    CUresult result = fy_cu.cuStreamSynchronize(own->stream);
+    if (result == CUDA_SUCCESS)
+        own->completed = own->recorded = own->submitted;
+    return result;
+}
+
 ferry_status fy_cuda_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed) {
     fy_cuda_queue *own = &((fy_cuda *)self)->queues[which];
     fy_cuda_enter(self);
-    CUresult result = complete(own, serial, fy_cu.cuEventSynchronize);
+    CUresult result = block_until(own, serial);
     while (serial == 0 && result == CUDA_SUCCESS && own->completed < own->submitted)
         result = complete(own, own->completed + 1, fy_cu.cuEventQuery);
     *completed = own->completed;

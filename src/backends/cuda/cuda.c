@@ -176,5 +176,8 @@ const fy_backend fy_cuda_backend = {
     .native_device = native_device,
     .native_handle = native_handle,
     .adopt = fy_cuda_adopt,
+    .pin = fy_cuda_pin,
+    .unpin = fy_cuda_unpin,
+    .is_pinned = fy_cuda_is_pinned,
     .disown = disown,
 };

@@ -45,6 +45,9 @@ static inline ferry_status fy_cuda_leave(CUresult result, const char *doing) {
 /* memory.c */
 ferry_status fy_cuda_allocate(void *self, fy_memory_kind kind, int64_t size, void **memory);
 void fy_cuda_free(void *self, fy_memory_kind kind, void *memory);
+bool fy_cuda_pin(void *self, fy_span host);
+void fy_cuda_unpin(void *self, fy_span host);
+bool fy_cuda_is_pinned(void *self, fy_span host);
 ferry_status fy_cuda_adopt(void *self, const ferry_native_buffer *buffer, void **memory,
                            int64_t *size, int64_t *skipped);
 

@@ -21,6 +21,37 @@ void fy_cuda_free(void *self, fy_memory_kind kind, void *memory) {
     fy_cuda_leave(CUDA_SUCCESS, "");
 }
 
+bool fy_cuda_pin(void *self, fy_span host) {
+    fy_cuda_enter(self);
+    CUresult result = fy_cu.cuMemHostRegister((void *)host.begin, (size_t)(host.end - host.begin),
+                                              CU_MEMHOSTREGISTER_PORTABLE);
+    fy_cuda_leave(CUDA_SUCCESS, "");
+    return result == CUDA_SUCCESS;
+}
+
+void fy_cuda_unpin(void *self, fy_span host) {
+    fy_cuda_enter(self);
+    fy_cu.cuMemHostUnregister((void *)host.begin);
+    fy_cuda_leave(CUDA_SUCCESS, "");
+}
+
+/* A copy must lie within one pinned range. */
+bool fy_cuda_is_pinned(void *self, fy_span host) {
+    unsigned type = 0, is_managed = 0;
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    CUpointer_attribute which[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *answers[] = {&type, &is_managed, &start, &size};
+    fy_cuda_enter(self);
+    CUresult result =
+        fy_cu.cuPointerGetAttributes(FY_COUNT_OF(which), which, answers, (CUdeviceptr)host.begin);
+    fy_cuda_leave(CUDA_SUCCESS, "");
+    return result == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST && !is_managed &&
+           start <= (CUdeviceptr)host.begin && (CUdeviceptr)host.end <= start + size;
+}
+
 /* The driver leaves these zero for a pointer that it does not know. Memory from a pool or a mapping
  * has no context. */
 static ferry_status check_adoptable(const fy_cuda *device, CUdeviceptr address) {

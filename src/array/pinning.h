@@ -1,0 +1,22 @@
+/* Pinning host memory where it is, so that the device reaches it with no staging. Each call needs
+ * the cache's turn. */
+#ifndef FY_ARRAY_PINNING_H
+#define FY_ARRAY_PINNING_H
+
+#include "array/cache.h"
+
+/* fy_engine_transfer(), directly if the memory is pinned or has now earned it. */
+ferry_status fy_cache_transfer(fy_cache *cache, fy_direction direction, const fy_region *region,
+                               fy_buffer *buffer);
+
+/* Whether the region is known to be pinned. */
+bool fy_cache_is_pinned(fy_cache *cache, const fy_region *region);
+
+/* It stays pageable if the device or the system will not have it. */
+void fy_storage_pin(fy_cache *cache, fy_storage *storage);
+
+/* The cache must be settled. */
+void fy_storage_unpin(fy_cache *cache, fy_storage *storage);
+void fy_cache_unpin_all(fy_cache *cache);
+
+#endif
