@@ -22,4 +22,8 @@ ferry_status fy_losses_check(const fy_losses *losses, const fy_region *region);
 /* Forgets what lies in none of the storages, since its addresses may be used again. */
 void fy_losses_prune(fy_losses *losses, fy_span_node *storages);
 
+static inline bool fy_losses_exist(const fy_losses *losses) {
+    return losses->first || losses->unrecorded.end != 0;
+}
+
 #endif

@@ -1,5 +1,6 @@
 /* The public calls that start or explain launches and copies. */
 #include "context/context.h"
+#include "run/shortcut.h"
 
 /* What to do with a job once it is built: start it, or else explain it into `text`. */
 typedef struct request {
@@ -9,12 +10,16 @@ typedef struct request {
     fy_job *job;
 } request;
 
+static void forget_event(const ferry_job_options *options, char **text) {
+    if (options && options->event && !text)
+        *options->event = NULL;
+}
+
 static ferry_status begin(request *call, ferry_context *context, const ferry_job_options *options) {
     call->context = context;
     if (options)
         call->options = *options;
-    if (call->options.event && !call->text)
-        *call->options.event = NULL;
+
     FY_REQUIRE_UNRESERVED(&call->options);
     FY_TRY(fy_context_check(context, true));
     call->options.batch = call->options.batch ? call->options.batch : context->batch;
@@ -86,15 +91,23 @@ static ferry_status launch(ferry_kernel *kernel, size_t count, const ferry_arg *
     for (size_t i = 0; args && !text && i < count; i++)
         if (args[i].result)
             *args[i].result = NULL;
+    forget_event(options, text);
     if (!kernel)
         return FY_FAIL(FERRY_ERROR_ARGUMENT, "the kernel is NULL");
+    fy_bound bound;
+    bool is_plain = !options && !text, is_done = false;
+    FY_TRY(fy_context_check(kernel->context, true));
+    FY_TRY(fy_bind(kernel, count, args, text ? FY_NEED_SHAPES : FY_NEED_ALL, &bound));
+    if (is_plain && fy_try_turn(kernel->context))
+        FY_TRY(fy_end_turn(kernel->context,
+                           fy_take_shortcut(kernel, &kernel->context->cache, &bound, &is_done)));
+    if (is_done)
+        return FERRY_OK;
     request call = {.text = text};
     FY_TRY(begin(&call, kernel->context, options));
-    fy_bound bound;
+    call.job->learner = is_plain ? kernel : NULL;
     ferry_array *allocated[FY_MAX_ARRAYS] = {NULL};
-    ferry_status status = fy_bind(kernel, count, args, text ? FY_NEED_SHAPES : FY_NEED_ALL, &bound);
-    status =
-        end(&call, status == FERRY_OK ? build_launch(&call, kernel, &bound, allocated) : status);
+    ferry_status status = end(&call, build_launch(&call, kernel, &bound, allocated));
     for (int i = 0; i < kernel->signature->array_count; i++) {
         if (allocated[i] && status == FERRY_OK && !text)
             *bound.args[i]->result = allocated[i];
@@ -106,6 +119,7 @@ static ferry_status launch(ferry_kernel *kernel, size_t count, const ferry_arg *
 
 static ferry_status copy(ferry_array *dst, ferry_array *src, const ferry_job_options *options,
                          char **text) {
+    forget_event(options, text);
     if (!dst || !src)
         return FY_FAIL(FERRY_ERROR_ARGUMENT, "the source or the destination is NULL");
     if (dst->context != src->context)

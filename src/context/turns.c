@@ -106,6 +106,7 @@ static bool hand_over(ferry_context *context, fy_job *job, ferry_event *event, b
     bool can =
         entry && context->has_thread && (has_turn || context->waiting_jobs < MAX_WAITING_JOBS);
     if (can) {
+        job->learner = NULL;
         *entry = (waiting_job){NULL, has_turn ? context->turn : context->next_turn++, job, event};
         if (!context->first_job) {
             context->first_job = context->last_job = entry;

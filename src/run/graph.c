@@ -230,17 +230,11 @@ ferry_status fy_graph_add_transfers(const fy_graph *graph, size_t count, const f
 
 static bool schedules_alike(const fy_node *kept, const fy_node *fresh) {
     const fy_ir *ir = kept->program->ir;
-    if (kept->program != fresh->program || memcmp(&kept->box, &fresh->box, sizeof kept->box) != 0 ||
-        memcmp(kept->values.shapes, fresh->values.shapes,
-               (size_t)ir->array_count * sizeof *kept->values.shapes) != 0)
-        return false;
-    for (int i = 0; i < ir->scalar_count; i++) {
-        /* An i64 may be an extent, which is checked against the width that a kernel takes it in. */
-        bool matters = ir->facts->steering_scalars >> i & 1 || ir->scalars[i].type == FERRY_I64;
-        if (matters && kept->values.scalars[i].u != fresh->values.scalars[i].u)
-            return false;
-    }
-    return true;
+    return kept->program == fresh->program &&
+           memcmp(&kept->box, &fresh->box, sizeof kept->box) == 0 &&
+           memcmp(kept->values.shapes, fresh->values.shapes,
+                  (size_t)ir->array_count * sizeof *kept->values.shapes) == 0 &&
+           fy_scalars_schedule_alike(ir, &kept->values, &fresh->values);
 }
 
 bool fy_take_scalars(fy_nodes *kept, const fy_nodes *fresh) {

@@ -18,6 +18,8 @@ typedef struct fy_job {
     int storage_count, storage_capacity;
     fy_storage **storages; /* a reference to each that it uses; NULL once given up */
 
+    ferry_kernel *learner; /* of a plain launch, while its caller is still in the call */
+
     bool is_kept;           /* it runs again and again, so ending it only rewinds it */
     atomic_bool is_running; /* if so */
 

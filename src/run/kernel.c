@@ -38,6 +38,7 @@ void fy_kernel_destroy(ferry_kernel *kernel) {
         fy_program_release(instance->program);
         fy_free(instance);
     }
+    fy_free_shortcuts(kernel->shortcuts);
     if (kernel->module)
         fy_module_free(kernel->module);
     pthread_mutex_destroy(&kernel->lock);

@@ -14,7 +14,10 @@ struct ferry_kernel {
     const fy_signature *signature;
     pthread_mutex_t lock;
     struct fy_instance *instances;
+    struct fy_shortcut *shortcuts; /* these belong to whoever has the turn */
 };
+
+void fy_free_shortcuts(struct fy_shortcut *first);
 
 ferry_status fy_kernel_create(ferry_context *context, const ferry_source *source,
                               ferry_kernel **kernel);

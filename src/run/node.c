@@ -49,6 +49,16 @@ bool fy_node_is_empty(const fy_node *node) {
     return false;
 }
 
+bool fy_scalars_schedule_alike(const fy_ir *ir, const fy_values *a, const fy_values *b) {
+    for (int i = 0; i < ir->scalar_count; i++) {
+        /* An i64 may be an extent, which is checked against the width that a kernel takes it in. */
+        bool matters = ir->facts->steering_scalars >> i & 1 || ir->scalars[i].type == FERRY_I64;
+        if (matters && a->scalars[i].u != b->scalars[i].u)
+            return false;
+    }
+    return true;
+}
+
 bool fy_node_is_steered_by(const fy_node *node, int array) {
     if (!node->program->ir->facts->arrays[array].steers)
         return false;

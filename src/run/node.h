@@ -92,6 +92,9 @@ bool fy_operands_equal(const fy_operand *a, const fy_operand *b);
 bool fy_needs_snapshot(const fy_node *node, int input);
 bool fy_node_is_empty(const fy_node *node);
 
+/* Whether they differ only in scalars that no footprint, proof or interior depends on. */
+bool fy_scalars_schedule_alike(const fy_ir *ir, const fy_values *a, const fy_values *b);
+
 /* Whether the values of this array are worth reading to find footprints. */
 bool fy_node_is_steered_by(const fy_node *node, int array);
 

@@ -1,7 +1,7 @@
 /* Running a job, one pass at a time. */
 #include "array/native.h"
 #include "base/math.h"
-#include "run/job.h"
+#include "run/shortcut.h"
 
 #include <string.h>
 
@@ -61,7 +61,7 @@ ferry_status fy_job_steer(fy_job *job) {
 
 static ferry_status refuse_lost_inputs(const fy_cache *cache, const fy_schedule *schedule) {
     const fy_losses *losses = &cache->losses;
-    if (!losses->first && losses->unrecorded.end == 0)
+    if (!fy_losses_exist(losses))
         return FERRY_OK;
     for (int i = 0; i < schedule->pass->operand_count; i++) {
         const fy_operand *operand = &schedule->pass->operands[i];
@@ -209,6 +209,8 @@ static ferry_status deliver_outputs(const fy_job *job) {
 
 ferry_status fy_job_advance(fy_job *job) {
     fy_pass *pass = job->current;
+    if (job->learner)
+        fy_learn_shortcut(job->learner, job);
     keep_schedule(job, pass);
     for (const fy_operand *operand = pass->operands; operand < pass->operands + pass->operand_count;
          operand++)

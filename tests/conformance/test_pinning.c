@@ -1,5 +1,6 @@
 /* Direct copies between pinned host memory and the device. */
 #include "base/math.h"
+#include "context/context.h"
 #include "support/check_device.h"
 #include "support/fixture.h"
 
@@ -157,6 +158,32 @@ TEST(memory_is_pinned_again_after_a_fork) {
     assert_int_equal(check.pinnings, device_is_checking() ? 2 : 0);
 }
 
+/* The buffers are separate, so only the host's bytes tell that the transfers conflict. */
+TEST(a_direct_download_waits_for_earlier_uses_of_its_host_bytes) {
+    need_checking_device();
+    begin((ferry_options){0});
+    uint8_t *data = ferry_data(keep(pinned_image())), *first = host_memory(BYTES),
+            *got = host_memory(BYTES);
+    fy_cache *cache = &current_context()->cache;
+    fy_buffer *holder = NULL, *blank = NULL;
+    assert_ok(fy_buffer_acquire(cache->device, BYTES, &holder));
+    assert_ok(fy_buffer_acquire(cache->device, BYTES, &blank));
+    assert_ok(fy_engine_zero(cache->engine, blank));
+    random_bytes(&(rng){1}, first, BYTES);
+    memcpy(data, first, BYTES);
+    fy_region pinned = {{(intptr_t)data}, 1, {{BYTES, {1, 1}}}}, other = pinned;
+    other.start[FY_HOME] = (intptr_t)got;
+    for (fy_direction earlier = FY_UP; earlier <= FY_DOWN; earlier++) {
+        assert_ok(fy_engine_transfer(cache->engine, earlier, &pinned, holder, false));
+        assert_ok(fy_engine_transfer(cache->engine, FY_DOWN, &pinned, blank, true));
+        assert_ok(fy_engine_transfer(cache->engine, FY_DOWN, &other, holder, false));
+        assert_ok(fy_engine_drain(cache->engine));
+        require(memcmp(got, first, BYTES) == 0 && fy_is_zero(data, BYTES));
+    }
+    fy_buffer_release(cache->device, holder);
+    fy_buffer_release(cache->device, blank);
+}
+
 /* ---- Random work through direct and staged routes at once ---- */
 
 typedef struct patch {
@@ -264,6 +291,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_refusal_to_pin_is_no_error),
         cmocka_unit_test(what_the_application_pinned_is_used_at_once),
         cmocka_unit_test(memory_is_pinned_again_after_a_fork),
+        cmocka_unit_test(a_direct_download_waits_for_earlier_uses_of_its_host_bytes),
         cmocka_unit_test(random_work_on_pinned_arrays_matches_a_model),
     };
     return RUN_ON_DEVICE(argc, argv, tests);

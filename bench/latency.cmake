@@ -1,0 +1,5 @@
+if(FERRY_HAS_CUDA)
+  get_target_property(api_headers ferry INCLUDE_DIRECTORIES)
+  target_include_directories(bench_latency PRIVATE ${api_headers})
+  target_compile_definitions(bench_latency PRIVATE FY_HAS_CUDA)
+endif()
