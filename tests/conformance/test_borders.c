@@ -81,6 +81,29 @@ TEST(borders_are_those_of_the_whole_array_in_every_batch) {
     check_padding(compile(padding), (frame){700, 400, 706, 406, -3, -3}, 0);
 }
 
+/* Such a kernel's axes may be merged, which a border must not see. */
+TEST(a_border_that_is_never_reached_changes_nothing) {
+    enum { SIDE = 24, COUNT = SIDE * SIDE };
+    ferry_kernel *kernel = compile(
+        "kernel sum(in i32 a[h][w] clamp, in i32 b[h][w] wrap, in i32 c[h][w] zero, in i32 d[h][w] mirror,\n"
+        "           in i32 e[h][w] reflect, out i32 total[h][w]) for (y < h, x < w) {\n"
+        "    total[y][x] = a[y][x] + b[y][x] + c[y][x] + d[y][x] + e[y][x];\n"
+        "}");
+    int32_t *pixels = host_memory(COUNT * sizeof *pixels);
+    for (int32_t i = 0; i < COUNT; i++)
+        pixels[i] = i + 1;
+    for (int is_flipped = 0; is_flipped < 2; is_flipped++) {
+        ferry_array *image =
+            slice(wrap(pixels, FERRY_I32, SHAPE(SIDE, SIDE)), is_flipped ? "[::-1, ::-1]" : "[:]");
+        ferry_array *total = zeros(FERRY_I32, SHAPE(SIDE, SIDE));
+        assert_ok(ferry_launch(kernel, ARGS({"a", image}, {"b", image}, {"c", image}, {"d", image},
+                                            {"e", image}, {"total", total})));
+        const int32_t *got = read_back(total);
+        for (int i = 0; i < COUNT; i++)
+            assert_int_equal(got[i], BORDERS * pixels[is_flipped ? COUNT - 1 - i : i]);
+    }
+}
+
 /* The failure may come from the launch itself or later. */
 static ferry_status launch_and_finish(ferry_kernel *kernel, size_t count, const ferry_arg *args) {
     ferry_status status = ferry_launch(kernel, count, args);
@@ -175,6 +198,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_empty_array_has_only_a_border_of_zeros),
         cmocka_unit_test(an_access_out_of_range_names_its_array_and_line),
         cmocka_unit_test(an_access_that_is_not_executed_does_not_fault),
+        cmocka_unit_test(a_border_that_is_never_reached_changes_nothing),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

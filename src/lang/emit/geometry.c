@@ -96,6 +96,15 @@ static bool merge_into_inner(const fy_plan *plan, fy_geometry *geometry, int var
     return true;
 }
 
+/* A border goes by the array's own extents, and with no strided path the edge path takes every run
+ * that is not dense. */
+static bool may_merge_axes(const fy_plan *plan) {
+    for (int array = 0; array < plan->ir->array_count && !plan->has_strided_path; array++)
+        if (plan->ir->arrays[array].border)
+            return false;
+    return plan->is_elementwise;
+}
+
 static void merge_axes(const fy_plan *plan, fy_geometry *geometry) {
     for (int variable = 0; variable < plan->rank; variable++)
         if (merge_into_inner(plan, geometry, variable))
@@ -136,7 +145,7 @@ void fy_find_geometry(const fy_plan *plan, const fy_call *call, fy_geometry *geo
     geometry->box = plan->ir->rank > 0 ? call->box : (fy_box){.end = {1}};
     for (int array = 0; array < plan->ir->array_count; array++)
         geometry->windows[array] = call->windows[array];
-    if (clip_interior(plan, call, geometry) && plan->is_elementwise)
+    if (clip_interior(plan, call, geometry) && may_merge_axes(plan))
         merge_axes(plan, geometry);
     fy_choose_tiles(plan, call, geometry);
     geometry->is_dense = is_dense(plan, geometry);
