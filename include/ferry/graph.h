@@ -20,7 +20,8 @@ typedef enum ferry_out_mode {
     FERRY_OUT_EVERY_RUN,     /* once a run is complete, the host reads it with no announcement */
 } ferry_out_mode;
 
-/* An array, a scalar, or with neither, a temporary: an array of zeros that lasts for one run. */
+/* An array, a scalar, or with neither, a temporary: an array that lasts for one run. Its first use
+ * must write it, and what that leaves out is zero. */
 typedef struct ferry_graph_value {
     const char *name;
     ferry_array *array;

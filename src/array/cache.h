@@ -72,7 +72,8 @@ ferry_status fy_tile_create_for(fy_cache *cache, const ferry_array *array, fy_vi
 
 void fy_tile_anchor(fy_cache *cache, fy_tile *tile);
 
-/* Also makes it the last to be evicted. */
+/* Each makes it the last to be evicted. */
+void fy_tile_touch(fy_cache *cache, fy_tile *tile);
 void fy_tile_pin(fy_cache *cache, fy_tile *tile);
 
 /* Frees a tile, dirty or not. The engine must be drained. */

@@ -47,10 +47,14 @@ static void link_as_newest(fy_cache *cache, fy_tile *tile) {
     cache->newest = tile;
 }
 
-void fy_tile_pin(fy_cache *cache, fy_tile *tile) {
-    tile->is_pinned = true;
+void fy_tile_touch(fy_cache *cache, fy_tile *tile) {
     unlink_by_age(cache, tile);
     link_as_newest(cache, tile);
+}
+
+void fy_tile_pin(fy_cache *cache, fy_tile *tile) {
+    tile->is_pinned = true;
+    fy_tile_touch(cache, tile);
 }
 
 static void free_tile(fy_cache *cache, fy_tile *tile) {

@@ -11,7 +11,8 @@ struct ferry_plan {
     uint64_t batch;
     int64_t memory;
     fy_job *kept;
-    bool has_other_scalars; /* belongs to whoever has `kept` running */
+    uint64_t steering_edition; /* that its chains were cut for; 0 if they would do for any */
+    bool has_other_scalars;    /* belongs to whoever has `kept` running */
 };
 
 static ferry_status make_job(const ferry_plan *plan, size_t count, const ferry_arg *args,
@@ -56,12 +57,25 @@ static ferry_status compile_passes(fy_job *job) {
     return FERRY_OK;
 }
 
+static uint64_t steering_edition(const fy_job *job) {
+    uint64_t sum = 0;
+    for (const fy_pass *pass = job->first; pass; pass = pass->next)
+        for (const fy_stage *stage = pass->stages; stage < pass->stages + pass->stage_count;
+             stage++)
+            for (int i = 0; i < fy_stage_ir(stage)->array_count; i++)
+                if (stage->steering[i] && !stage->steering[i]->is_late &&
+                    !fy_plainly_fits(job->cache->device, pass))
+                    sum += 1 + stage->steering[i]->edition;
+    return sum;
+}
+
 static ferry_status compile_and_keep(ferry_plan *plan, fy_job *job, void *unused) {
     (void)unused;
     FY_TRY(compile_passes(job));
     if (job->device_count == 1) {
         job->is_kept = true;
         plan->kept = job;
+        plan->steering_edition = steering_edition(job);
     }
     return FERRY_OK;
 }
@@ -120,6 +134,14 @@ static bool take_scalars(ferry_plan *plan, size_t count, const ferry_arg *args) 
     return can;
 }
 
+static bool is_steered_as_planned(ferry_plan *plan) {
+    if (plan->steering_edition == 0)
+        return true;
+    fy_take_turn(plan->graph.context);
+    return fy_end_turn(plan->graph.context, fy_job_steer(plan->kept)) == FERRY_OK &&
+           steering_edition(plan->kept) == plan->steering_edition;
+}
+
 static fy_job *claim_kept_job(ferry_plan *plan, size_t count, const ferry_arg *args,
                               const ferry_job_options *options) {
     for (size_t i = 0; i < count; i++)
@@ -128,7 +150,7 @@ static fy_job *claim_kept_job(ferry_plan *plan, size_t count, const ferry_arg *a
     fy_job *job = plan->kept;
     if (!job || options->batch || options->on_progress || atomic_exchange(&job->is_running, true))
         return NULL;
-    if (take_scalars(plan, count, args))
+    if (is_steered_as_planned(plan) && take_scalars(plan, count, args))
         return job;
     job->is_running = false;
     return NULL;
@@ -151,8 +173,8 @@ ferry_status ferry_run_plan(ferry_plan *plan, size_t count, const ferry_arg *arg
 
 /* Whether a run would upload the operand again, or write it before this pass reads it. */
 static bool will_change(const fy_job *job, const fy_pass *pass, const fy_operand *operand) {
-    for (int i = 0; i < job->changed_count; i++)
-        if (fy_views_equal(&job->changed[i], &operand->view))
+    for (int i = 0; i < job->changed.count; i++)
+        if (fy_views_equal(&job->changed.items[i], &operand->view))
             return true;
     for (const fy_pass *earlier = job->first; earlier != pass; earlier = earlier->next)
         for (int i = 0; i < earlier->operand_count; i++)

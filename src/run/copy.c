@@ -141,8 +141,7 @@ ferry_status fy_upload(fy_cache *cache, const ferry_array *array) {
     fy_tile *tile = fy_cache_find(cache, &array->view, false, &placed, &missing);
     if (!tile)
         FY_TRY(fy_tile_create_for(cache, array, &placed, &tile));
-    fy_tile_pin(cache, tile);
-    tile->is_pinned = false;
+    fy_tile_touch(cache, tile);
     FY_TRY(fy_tile_fill(cache, tile, &region));
     return fy_engine_drain(cache->engine);
 }

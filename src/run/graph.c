@@ -223,7 +223,9 @@ ferry_status fy_graph_add_transfers(const fy_graph *graph, size_t count, const f
         for (const ferry_arg *arg = args; arg < args + count; arg++)
             array = strcmp(arg->name, value->name) == 0 ? arg->array : array;
         if (value->in == FERRY_IN_EVERY_RUN)
-            FY_TRY(fy_job_add_changed(job, array));
+            FY_TRY(fy_job_add_view(job, &job->changed, array));
+        if (value->out == FERRY_OUT_EVERY_RUN)
+            FY_TRY(fy_job_add_view(job, &job->wanted, array));
     }
     return FERRY_OK;
 }

@@ -47,7 +47,8 @@ void fy_job_end(fy_job *job) {
     fy_nodes_free(&job->built_ins);
     fy_free(job->storages);
     fy_free(job->outputs);
-    fy_free(job->changed);
+    fy_free(job->changed.items);
+    fy_free(job->wanted.items);
     fy_free(job);
 }
 
@@ -84,13 +85,14 @@ ferry_status fy_job_add_output(fy_job *job, const fy_operand *operand) {
     return FERRY_OK;
 }
 
-ferry_status fy_job_add_changed(fy_job *job, const ferry_array *array) {
-    fy_view *changed =
-        fy_grow(job->changed, &job->changed_capacity, job->changed_count + 1, sizeof *changed);
-    if (!changed)
+ferry_status fy_job_add_view(fy_job *job, fy_view_list *list, const ferry_array *array) {
+    if (fy_view_elements(&array->view) == 0)
+        return FERRY_OK;
+    fy_view *items = fy_grow(list->items, &list->capacity, list->count + 1, sizeof *items);
+    if (!items)
         return FY_OUT_OF_MEMORY();
-    job->changed = changed;
-    changed[job->changed_count++] = array->view;
+    list->items = items;
+    items[list->count++] = array->view;
     return fy_job_hold(job, fy_storage_retain(array->storage));
 }
 
@@ -160,7 +162,7 @@ bool fy_job_needs_turn(const fy_job *job) {
             if (fy_node_is_steered_by(node, i) || fy_overlapping_outputs(node, i))
                 return true;
     }
-    return false;
+    return !job->first;
 }
 
 /* The application's own buffers need no room, which a schedule with no cache cannot know. */

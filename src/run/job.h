@@ -4,6 +4,11 @@
 
 #include "run/schedule.h"
 
+typedef struct fy_view_list {
+    int count, capacity;
+    fy_view *items;
+} fy_view_list;
+
 typedef struct fy_job {
     fy_cache *cache; /* the first of `device_count` */
     int device_count;
@@ -12,9 +17,9 @@ typedef struct fy_job {
     fy_nodes nodes, built_ins;
     fy_pass *first, *last;
     int output_count, output_capacity;
-    fy_operand *outputs; /* the caller's, which a failure loses */
-    int changed_count, changed_capacity;
-    fy_view *changed; /* what the host may have changed without saying so */
+    fy_operand *outputs;  /* the caller's, which a failure loses */
+    fy_view_list changed; /* what the host may have changed without saying so */
+    fy_view_list wanted;  /* what it will read without saying so */
     int storage_count, storage_capacity;
     fy_storage **storages; /* a reference to each that it uses; NULL once given up */
 
@@ -65,10 +70,11 @@ ferry_status fy_job_give_storage(fy_job *job, fy_operand *operand);
 /* Takes a reference that the caller had, whatever the status. */
 ferry_status fy_job_hold(fy_job *job, fy_storage *storage);
 ferry_status fy_job_add_output(fy_job *job, const fy_operand *operand);
-ferry_status fy_job_add_changed(fy_job *job, const ferry_array *array);
+ferry_status fy_job_add_view(fy_job *job, fy_view_list *list, const ferry_array *array);
 void fy_job_mark_last_uses(fy_job *job);
 
-/* Whether it can be checked only with the turn: arrays steer it, or where they lie matters. */
+/* Whether it can be checked only with the turn: arrays steer it, where they lie matters, or it has
+ * no passes. */
 bool fy_job_needs_turn(const fy_job *job);
 
 /* Fails if no split of some pass fits. A job that is steered must have been steered first. */

@@ -13,6 +13,7 @@ typedef struct fy_steering {
     fy_operand source;
     bool is_late; /* an earlier pass writes it */
     bool is_known;
+    uint64_t edition; /* changes with what is known */
     fy_number contents[];
 } fy_steering;
 
@@ -38,6 +39,7 @@ typedef struct fy_pass {
     fy_purpose purpose;
     bool through_device;
     int64_t batch_cap, memory_cap; /* 0 for none */
+    int64_t spared; /* of its room, for the results of other passes, if it can do without */
     bool reports_progress;
 
     int rank;

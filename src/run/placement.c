@@ -16,6 +16,7 @@ typedef struct placer {
     const fy_device *device;
     const fy_cache *cache;
     fy_schedule *schedule;
+    int64_t spared;
     int64_t room; /* not yet given to tiles */
     bool streams; /* something that is touched has no tile */
 } placer;
@@ -97,21 +98,27 @@ static bool stays(const fy_schedule *schedule, int array) {
     return fy_is_written(schedule, array) && !schedule->pass->operands[array].fetch;
 }
 
-/* Outputs that must share a tile come first, then tiles that exist, then results that can stay,
- * then the small. */
+/* Whether it would have to come down unasked, were it not resident. */
+static bool holds_results(const fy_schedule *schedule, int array) {
+    const fy_tile *tile = schedule->placements[array].tile;
+    return stays(schedule, array) || (tile && tile->dirty.count > 0);
+}
+
+/* Outputs that must share a tile come first, then results, then tiles that exist, then the small.
+ */
 static bool has_better_claim(const fy_schedule *schedule, int a, int b) {
     const fy_placement *one = &schedule->placements[a], *other = &schedule->placements[b];
     if ((schedule->joined >> a ^ schedule->joined >> b) & 1)
         return schedule->joined >> a & 1;
+    if (holds_results(schedule, a) != holds_results(schedule, b))
+        return holds_results(schedule, a);
     if (!one->tile != !other->tile)
         return one->tile != NULL;
-    if (stays(schedule, a) != stays(schedule, b))
-        return stays(schedule, a);
     return tile_size(one) < tile_size(other);
 }
 
 static int64_t free_room(const placer *work) {
-    return fy_pass_room(work->device, work->schedule->pass) -
+    return fy_pass_room(work->device, work->schedule->pass) - work->spared -
            (work->cache ? work->cache->anchored_bytes : 0);
 }
 
@@ -203,7 +210,11 @@ static int64_t room_for_batches(const placer *work) {
                 work->device,
                 fy_cover_bytes(&fy_whole_footprint(work->schedule, i)->touched, &operand->view));
     }
-    return fy_min(fy_min(room / 4, 256 * FY_MIB), left >= room / 32 ? left : INT64_MAX);
+    return fy_min(fy_min(room / 4, 256 * FY_MIB),
+                  left >= fy_pass_room(work->device, work->schedule->pass) /
+                              FY_LEAST_SHARE_FOR_BATCHES
+                      ? left
+                      : INT64_MAX);
 }
 
 static void place_on_host(fy_schedule *schedule) {
@@ -287,6 +298,7 @@ static ferry_status pack_and_split(const placer *work, bool overlaps) {
 }
 
 static ferry_status try_approach(placer *work, approach how, int64_t temporaries) {
+    work->spared = how == LONE_BUFFERS ? 0 : work->schedule->pass->spared;
     work->room = free_room(work);
     if (how >= STREAMS) {
         stream_all(work->schedule);

@@ -7,7 +7,11 @@
 #include "run/pass.h"
 #include "transfer/detour.h"
 
-enum { FY_MAX_STREAM_BUFFERS = 3 };
+enum {
+    FY_MAX_STREAM_BUFFERS = 3,
+    FY_LEAST_SHARE_FOR_BATCHES =
+        32, /* results stay on the device if they leave one such part of it */
+};
 
 typedef struct fy_placement {
     enum {

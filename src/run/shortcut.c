@@ -154,8 +154,7 @@ static void take_scalars(const fy_device *device, shortcut *known, const fy_boun
 static ferry_status note_uses(fy_cache *cache, const shortcut *known, const fy_bound *bound) {
     const resident *end = known->arrays + known->program->ir->array_count;
     for (const resident *array = known->arrays; array < end; array++) {
-        fy_tile_pin(cache, array->tile);
-        array->tile->is_pinned = false;
+        fy_tile_touch(cache, array->tile);
         bound->arrays[array - known->arrays]->storage->was_written |= array->is_written;
     }
     for (const resident *array = known->arrays; array < end; array++)

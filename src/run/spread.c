@@ -87,12 +87,20 @@ static ferry_status send_away(fy_job *job, const fy_pass *chain, int device) {
     return add_share(job, chain, chain->operands, device, home);
 }
 
+/* Each device would round its part to f16, where it may overflow though the whole does not. */
+static bool reduces_halves(const fy_pass *chain) {
+    for (int i = 0; i < chain->operand_count; i++)
+        if (chain->operands[i].role == FERRY_REDUCE && chain->operands[i].type == FERRY_F16)
+            return true;
+    return false;
+}
+
 static bool is_worth_spreading(const fy_job *job, const fy_pass *chain) {
     int64_t largest = 0;
     for (const fy_operand *operand = chain->operands;
          operand < chain->operands + chain->operand_count; operand++)
         largest = fy_max(largest, fy_view_elements(&operand->view) * operand->view.element_size);
-    return !chain->has_foreign && fy_disjoint_variables(chain) != 0 &&
+    return !chain->has_foreign && !reduces_halves(chain) && fy_disjoint_variables(chain) != 0 &&
            (fy_pass_bytes(chain, false) >= SMALLEST_SPREAD ||
             (job->options.batch && (uint64_t)largest > job->options.batch));
 }

@@ -38,6 +38,7 @@ static ferry_status steer(fy_cache *cache, fy_pass *pass, fy_steering *steering)
     }
     if (!is_same)
         fy_pass_forget_schedule(pass);
+    steering->edition += !is_same;
     return FERRY_OK;
 }
 
@@ -103,13 +104,60 @@ ferry_status fy_prepare_pass(fy_cache *cache, fy_pass *pass) {
     return status;
 }
 
+static ferry_status deliver_outputs(const fy_job *job) {
+    for (const fy_operand *output = job->outputs; output < job->outputs + job->output_count;
+         output++) {
+        FY_TRY(fy_native_deliver(job->cache, output->storage, &output->view));
+        if (output->fetch && fy_view_elements(&output->view) > 0) {
+            fy_region region = fy_region_of(&output->view);
+            FY_TRY(fy_cache_flush(job->cache, &region));
+        }
+    }
+    for (int i = 0; i < job->wanted.count; i++) {
+        fy_region region = fy_region_of(&job->wanted.items[i]);
+        FY_TRY(fy_cache_flush(job->cache, &region));
+    }
+    return fy_engine_drain(job->cache->engine);
+}
+
+static bool is_operand(const fy_pass *pass, const fy_operand *output) {
+    for (int i = 0; i < pass->operand_count; i++)
+        if (fy_operands_may_overlap(&pass->operands[i], output))
+            return true;
+    return false;
+}
+
+/* If the job's results can all stay on the device, the pass leaves room for those of the others,
+ * and evicts them last. */
+static void spare_results(const fy_job *job, fy_pass *pass) {
+    int64_t all = 0, others = 0;
+    for (const fy_operand *output = job->outputs; output < job->outputs + job->output_count;
+         output++) {
+        int64_t bytes = fy_view_elements(&output->view) * output->view.element_size;
+        if (output->fetch || output->storage->lender || bytes == 0)
+            continue;
+        all += bytes;
+        if (is_operand(pass, output))
+            continue;
+        others += fy_buffer_capacity(job->cache->device, bytes);
+        for (fy_tile *tile = output->storage->tiles; tile; tile = tile->next_of_storage)
+            fy_tile_touch(job->cache, tile);
+    }
+    int64_t room = fy_pass_room(job->cache->device, pass);
+    pass->spared = all <= room - room / FY_LEAST_SHARE_FOR_BATCHES ? others : 0;
+}
+
 ferry_status fy_job_prepare(fy_job *job) {
     fy_pass *pass = job->current;
-    for (int i = 0; !job->has_begun && i < job->changed_count; i++)
-        FY_TRY(fy_cache_host_changed(job->cache, &job->changed[i]));
+    for (int i = 0; !job->has_begun && i < job->changed.count; i++)
+        FY_TRY(fy_cache_host_changed(job->cache, &job->changed.items[i]));
     job->has_begun = true;
+    if (!job->first)
+        return deliver_outputs(job);
     if (job->is_prepared || !pass)
         return FERRY_OK;
+    if (job->first != job->last)
+        spare_results(job, pass);
     FY_TRY(fy_steer_pass(job->cache, pass, true));
     if (!pass->is_away) {
         FY_TRY(fy_prepare_pass(job->cache, pass));
@@ -193,18 +241,6 @@ static void keep_schedule(const fy_job *job, fy_pass *pass) {
     schedule->epoch = job->cache->epoch;
     schedule->is_kept = !streams;
     schedule->moved = streams ? schedule->moved : 0;
-}
-
-static ferry_status deliver_outputs(const fy_job *job) {
-    for (const fy_operand *output = job->outputs; output < job->outputs + job->output_count;
-         output++) {
-        FY_TRY(fy_native_deliver(job->cache, output->storage, &output->view));
-        if (output->fetch && fy_view_elements(&output->view) > 0) {
-            fy_region region = fy_region_of(&output->view);
-            FY_TRY(fy_cache_flush(job->cache, &region));
-        }
-    }
-    return fy_engine_drain(job->cache->engine);
 }
 
 ferry_status fy_job_advance(fy_job *job) {

@@ -21,6 +21,9 @@ static const char source[] =
     "kernel gather(in i32 src[n], in i32 index[m], out i32 dst[m]) for (i < m) {"
     "    dst[i] = src[index[i]];"
     "}"
+    "kernel reach(in i32 src[n] clamp, in i32 by, out i32 dst[n]) for (i < n) {"
+    "    dst[i] = src[i] ^ src[i + by] ^ src[i + by / 2];"
+    "}"
     "kernel jacobi(in f32 old[h][w] zero, out f32 next[h][w], reduce(max) f32 residual)"
     "for (y < h, x < w) {"
     "    f32 mean = (old[y - 1][x] + old[y + 1][x] + old[y][x - 1] + old[y][x + 1]) * 0.25;"
@@ -573,6 +576,52 @@ TEST(a_failing_task_loses_every_output_and_the_plan_runs_again) {
     }
 }
 
+TEST(an_array_comes_down_every_run_whatever_name_it_is_written_under) {
+    ferry_array *a = noise(1), *b = noise(2);
+    ferry_graph graph = {
+        VALUES({"a", a}, {"b", b, .out = FERRY_OUT_EVERY_RUN}, {"alias", slice(b, "[:]")}),
+        TASKS(STEP("add", "a", "alias"))};
+    run_and_finish(make_plan(graph));
+    assert_shifted(values_of(b), a, 0, 1);
+    assert_ok(ferry_launch(kernel("bump"), ARGS({"a", b})));
+    graph.task_count = 0;
+    run_and_finish(make_plan(graph));
+    assert_shifted(values_of(b), a, 0, 2);
+}
+
+TEST(a_result_that_fits_stays_though_its_input_would_fit_instead) {
+    begin_context((ferry_options){.memory = BYTES * 3 / 2});
+    ferry_array *a = noise(1), *b = noise(2);
+    assert_ok(ferry_upload(a));
+    ferry_plan *plan = make_plan((ferry_graph){
+        VALUES({"a", a}, {"b", b}, {"sum"}), TASKS({kernel("total"), USING({"src", "a"}, {"sum"})},
+                                                   STEP_WITH("less", "a", "b", {"sum"}))});
+    for (int run = 0; run < 3; run++)
+        run_and_finish(plan);
+    assert_in_range(current_stats().bytes_down, 0, 3 * sizeof(int32_t));
+    assert_shifted(read_back(b), a, 0, -sum_of(a));
+}
+
+TEST(a_plan_is_cut_again_when_the_values_that_steer_it_change) {
+    begin_context((ferry_options){.memory = TIGHT / 2});
+    ferry_array *a = noise(1), *b = noise(2), *by = one_number(FERRY_I32);
+    ferry_plan *plan = make_plan((ferry_graph){
+        VALUES({"a", a}, {"b", b}, {"by", by}, {"t"}, {"u"}, {"v"}),
+        TASKS(STEP_WITH("reach", "a", "t", {"by"}), STEP_WITH("reach", "t", "u", {"by"}),
+              STEP_WITH("reach", "u", "v", {"by"}), STEP_WITH("reach", "v", "b", {"by"}))});
+    int32_t *expected = host_memory(BYTES);
+    for (int distance = 0; distance <= 1500; distance += 750) {
+        assert_ok(ferry_overwrite(by));
+        *values_of(by) = distance;
+        run_and_finish(plan);
+        memcpy(expected, values_of(a), BYTES);
+        for (int i = 0; i < 4 * N; i++)
+            expected[i % N] ^=
+                expected[clamped(i % N + distance)] ^ expected[clamped(i % N + distance / 2)];
+        assert_memory_equal(read_back(b), expected, BYTES);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(by_default_inputs_go_up_once_and_outputs_wait),
@@ -599,6 +648,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_graph_that_no_split_fits_is_refused),
         cmocka_unit_test(wrong_names_and_replacements_are_refused),
         cmocka_unit_test(a_failing_task_loses_every_output_and_the_plan_runs_again),
+        cmocka_unit_test(an_array_comes_down_every_run_whatever_name_it_is_written_under),
+        cmocka_unit_test(a_result_that_fits_stays_though_its_input_would_fit_instead),
+        cmocka_unit_test(a_plan_is_cut_again_when_the_values_that_steer_it_change),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

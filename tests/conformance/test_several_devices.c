@@ -209,6 +209,25 @@ TEST(a_wrong_list_names_the_cause) {
     assert_null(context);
 }
 
+/* Each device's part of the sum would overflow f16. */
+TEST(a_sum_of_halves_is_rounded_once) {
+    begin_list(0, 2000);
+    float *data = host_memory(sizeof(float[H * W]));
+    for (int i = 0; i < H * W; i++)
+        data[i] = i == 0 ? 0 : i < 100 ? 32768 : i < 100 + 99 * 64 ? -512 : 0;
+    ferry_array *sum = zeros(FERRY_F16, 0, NULL);
+    int calls = 0;
+    assert_ok(ferry_begin_profile(current_context()));
+    assert_ok(ferry_launch_with(
+        compile("kernel sum(in f32 a[n], reduce(+) f16 s) for (i < n) { s += a[i]; }"),
+        ARGS({"a", wrap(data, FERRY_F32, SHAPE((int64_t)H * W))}, {"s", sum}),
+        &(ferry_job_options){.on_progress = dawdle, .user = &calls}));
+    uint64_t batches[2];
+    end_profile(batches);
+    assert_true(batches[0] > 1 && batches[1] == 0);
+    assert_int_equal(*(uint16_t *)read_back(sum), 0);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pipeline_is_shared_with_its_halos_and_reductions),
@@ -218,6 +237,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_fault_on_any_device_fails_the_launch),
         cmocka_unit_test(a_foreign_kernel_runs_on_the_device_that_takes_it),
         cmocka_unit_test(a_wrong_list_names_the_cause),
+        cmocka_unit_test(a_sum_of_halves_is_rounded_once),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }
