@@ -1,37 +1,27 @@
 #include "base/process.h"
 
 #include "base/math.h"
+#include "base/quota.h"
 
 #include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-/* The CPUs that cgroup 2 grants, or 0 for no limit. */
-static int64_t cpu_quota(void) {
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return 0;
-    bool was_read = fgets(line, sizeof line, file) != NULL;
-    fclose(file);
-    char *rest = line;
-    int64_t quota = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
-    return was_read && quota > 0 && period > 0 ? fy_ceil_div(quota, period) : 0;
+/* The set is wide enough for any kernel: one that is too narrow is refused. */
+static int64_t cpus_by_affinity(void) {
+    cpu_set_t sets[8];
+    return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets)
+                                                        : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 int fy_allowed_cpus(void) {
-    cpu_set_t set;
-    int64_t cpus = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
-                                                               : sysconf(_SC_NPROCESSORS_ONLN);
-    int64_t quota = cpu_quota();
-    return (int)fy_max(1, quota ? fy_min(cpus, quota) : cpus);
+    return (int)fy_max(1, fy_min(cpus_by_affinity(), fy_cpu_quota("")));
 }
 
 int64_t fy_physical_memory(void) {

@@ -58,10 +58,17 @@ static void sleep_until_needed(fy_workers *workers) {
     pthread_mutex_unlock(&workers->sleep_lock);
 }
 
-static void wake_sleepers(fy_workers *workers) {
+/* Waking a thread costs its waker microseconds, so no more are woken than have a part to take. */
+static void wake_sleepers(fy_workers *workers, int64_t most) {
     pthread_mutex_lock(&workers->sleep_lock);
-    pthread_cond_broadcast(&workers->wake);
+    int sleepers = workers->sleepers;
     pthread_mutex_unlock(&workers->sleep_lock);
+    /* With the lock free, those that wake do not go back to sleep on it. */
+    if (most >= sleepers)
+        pthread_cond_broadcast(&workers->wake);
+    else
+        for (int64_t i = 0; i < most; i++)
+            pthread_cond_signal(&workers->wake);
 }
 
 static void *work(void *argument) {
@@ -94,7 +101,7 @@ void fy_workers_destroy(fy_workers *workers) {
     if (!workers)
         return;
     workers->stopping = true;
-    wake_sleepers(workers);
+    wake_sleepers(workers, workers->started);
     for (int i = 0; i < workers->started; i++)
         pthread_join(workers->threads[i], NULL);
     pthread_cond_destroy(&workers->wake);
@@ -113,8 +120,9 @@ void fy_workers_start(fy_workers *workers, fy_task *task) {
         task->unfinished = 0;
         return;
     }
+    int64_t parts = task->parts;
     task->claimed = 0;
-    task->unfinished = task->parts;
+    task->unfinished = parts;
     task->next = NULL;
     lock_queue(workers);
     *(workers->first ? &workers->last->next : &workers->first) = task;
@@ -126,7 +134,7 @@ void fy_workers_start(fy_workers *workers, fy_task *task) {
            fy_start_thread(&workers->threads[workers->started], work, workers))
         workers->started++;
     if (workers->sleepers > 0)
-        wake_sleepers(workers);
+        wake_sleepers(workers, parts);
 }
 
 void fy_workers_run(fy_workers *workers, fy_task *task) {
