@@ -40,6 +40,13 @@ install_packages gcc g++ libc6-dev make cmake libcmocka-dev libpng-dev \
     libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers libshaderc-dev glslang-dev
 install_webgpu
 
+# The NEON routines are tested under emulation. That takes 270 MB, so it is only installed on demand.
+case " ${FERRY_REQUIRE:-} " in *" neon "*)
+    [ "$(uname -m)" = aarch64 ] ||
+        install_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    ;;
+esac
+
 if [ "${1:-}" = lint ]; then
     install_packages clang-format clang-tidy python3-venv
     if [ ! -x .deps/python/bin/mypy ]; then

@@ -40,3 +40,8 @@ target_link_libraries(conformance_test_graph_microscopy PRIVATE microscopy_sourc
 
 add_subdirectory(cli)
 add_subdirectory(native)
+
+# Built for Arm and emulated, by the test itself, so that it needs no second build tree.
+add_test(NAME neon.test_pack COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/neon/run.sh
+                                     ${CMAKE_CURRENT_BINARY_DIR}/neon_test_pack)
+set_tests_properties(neon.test_pack PROPERTIES SKIP_RETURN_CODE 77)

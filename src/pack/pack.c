@@ -1,68 +1,71 @@
 #include "pack/pack.h"
 
-#include "base/math.h"
-#include "pack/rows.h"
+#include "pack/stretches.h"
+#include "pack/tiles.h"
+#include "pack/transpose.h"
 
-enum { DEFAULT_PART_SIZE = 256 << 10 };
+enum {
+    DEFAULT_PART_SIZE = 256 << 10,
+    /* These count the bytes of all cache lines touched, on the side that touches more. */
+    SMALLEST_COLD = 2 << 20,
+    SMALLEST_SHARED = 512 << 10,
+    SMALLEST_PART = 128 << 10,
+    LARGEST_PART = 1 << 20,
+    PARTS_PER_THREAD = 4,
+};
 
-/* A place in a region: the index on each axis, and the address on each side. */
-typedef struct cursor {
-    int64_t indices[FY_MAX_AXES];
-    int64_t addresses[2];
-} cursor;
-
-static cursor seek(const fy_packing *packing) {
-    const fy_region *region = packing->region;
-    cursor at = {
-        .addresses = {region->start[FY_HOME], region->start[FY_AWAY] + packing->away_shift}};
-    int64_t rest = packing->begin;
-    for (int i = 0; i < region->rank; i++) {
-        at.indices[i] = rest % region->axes[i].count;
-        rest /= region->axes[i].count;
-        for (int side = 0; side < 2; side++)
-            at.addresses[side] += at.indices[i] * region->axes[i].step[side];
+static int64_t bytes_touched(const fy_region *region) {
+    int64_t lines = 0;
+    for (int side = 0; side < 2; side++) {
+        fy_span span = fy_region_span(region, side);
+        lines = fy_max(lines,
+                       fy_min(fy_stretches_lines(fy_region_stretches(region, region->rank, side)),
+                              fy_ceil_div(span.end - span.begin, FY_CACHE_LINE)));
     }
-    return at;
+    return lines * FY_CACHE_LINE;
 }
 
-static void advance(const fy_region *region, cursor *at, int first_axis, int64_t count) {
-    for (int i = first_axis; i < region->rank; i++, count = 1) {
-        const fy_axis *axis = &region->axes[i];
-        bool carries = at->indices[i] + count == axis->count;
-        int64_t moved = carries ? -at->indices[i] : count;
-        at->indices[i] += moved;
-        at->addresses[FY_HOME] += moved * axis->step[FY_HOME];
-        at->addresses[FY_AWAY] += moved * axis->step[FY_AWAY];
-        if (!carries)
-            return;
+static void copy_here(const fy_region *region, fy_manner manner) {
+    if (fy_needs_transposing(region))
+        fy_transpose(region, manner);
+    else
+        fy_sweep(region, manner);
+}
+
+/* ---- A range of a region's bytes ---- */
+
+/* The largest box that starts at byte `begin` and ends within the packing's range. */
+static fy_region box_at(const fy_packing *packing, int64_t begin) {
+    const fy_region *region = packing->region;
+    int to = packing->to, from = 1 - to;
+    int64_t start[2] = {region->start[FY_HOME], region->start[FY_AWAY] + packing->away_shift};
+    fy_region box = {{start[to], start[from]}};
+    int64_t room = packing->end - begin;
+    bool is_open = true;
+    for (const fy_axis *axis = region->axes; axis < region->axes + region->rank; axis++) {
+        int64_t index = begin % axis->count, count = fy_min(axis->count - index, room);
+        box.start[FY_TO] += index * axis->step[to];
+        box.start[FY_FROM] += index * axis->step[from];
+        if (is_open)
+            box.axes[box.rank++] = (fy_axis){count, {axis->step[to], axis->step[from]}};
+        is_open = is_open && count == axis->count;
+        begin /= axis->count;
+        room /= axis->count;
     }
+    return box;
 }
 
 void fy_pack(const fy_packing *packing) {
-    const fy_region *region = packing->region;
-    int64_t run = region->axes[0].count;
-    int to = packing->to, from = 1 - to;
-    cursor at = seek(packing);
-    for (int64_t left = packing->end - packing->begin; left > 0;) {
-        fy_rows rows = {.to = (char *)at.addresses[to],
-                        .from = (const char *)at.addresses[from],
-                        .size = fy_min(left, run - at.indices[0]),
-                        .count = 1};
-        if (rows.size == run && region->rank > 1) {
-            const fy_axis *axis = &region->axes[1];
-            rows.count = axis->count - at.indices[1];
-            rows.count = rows.count * run <= left ? rows.count : left / run;
-            rows.to_step = axis->step[to];
-            rows.from_step = axis->step[from];
-            advance(region, &at, 1, rows.count);
-        } else {
-            advance(region, &at, 0, rows.size);
-        }
-        fy_copy_rows(rows, packing->bypasses_cache);
-        left -= rows.size * rows.count;
+    fy_manner manner = {packing->routines ? packing->routines : fy_best_routines(),
+                        {true, true},
+                        packing->bypasses_cache};
+    for (int64_t at = packing->begin; at < packing->end;) {
+        fy_region box = box_at(packing, at);
+        at += fy_region_bytes(&box);
+        fy_region_simplify(&box);
+        copy_here(&box, manner);
     }
-    if (packing->bypasses_cache)
-        fy_finish_rows();
+    fy_finish_sweeps(manner);
 }
 
 static void pack_part(void *user, int64_t part) {
@@ -78,4 +81,40 @@ void fy_pack_task(fy_packing *packing, fy_task *task) {
     task->run = pack_part;
     task->user = packing;
     task->parts = fy_ceil_div(packing->end - packing->begin, packing->part_size);
+}
+
+/* ---- A whole region ---- */
+
+typedef struct shared_copy {
+    fy_copy_tiles tiles;
+    fy_manner manner;
+    int64_t bands;
+} shared_copy;
+
+/* Parts that run together come from different bands of the destination. Threads that first touch
+ * one huge page at the same time would each clear a page, and all but one in vain. */
+static void copy_part(void *user, int64_t part) {
+    const shared_copy *copy = user;
+    int64_t band = part % copy->bands, count = copy->tiles.count;
+    int64_t first = band * (count / copy->bands) + fy_min(band, count % copy->bands);
+    fy_region tile = fy_copy_tile(&copy->tiles, first + part / copy->bands);
+    copy_here(&tile, copy->manner);
+    fy_finish_sweeps(copy->manner);
+}
+
+void fy_copy_region(fy_workers *workers, const fy_routines *routines, const fy_region *region,
+                    bool bypasses_cache) {
+    int64_t touched = bytes_touched(region), threads = fy_workers_count(workers);
+    bool is_cold = touched >= SMALLEST_COLD;
+    fy_manner manner = {
+        routines ? routines : fy_best_routines(), {is_cold, is_cold}, bypasses_cache};
+    if (touched < SMALLEST_SHARED) {
+        copy_here(region, manner);
+        fy_finish_sweeps(manner);
+        return;
+    }
+    int64_t part = fy_clamp(touched / threads / PARTS_PER_THREAD, SMALLEST_PART, LARGEST_PART);
+    int64_t size = fy_ceil_div(fy_region_bytes(region), touched / part);
+    shared_copy copy = {fy_cut_copy(region, size), manner, threads};
+    fy_workers_run(workers, &(fy_task){copy_part, &copy, copy.tiles.count});
 }

@@ -1,9 +1,13 @@
-/* Strided copies within host memory. They read and write the region's bytes and no others. */
+/* Strided copies within host memory. They write the region's bytes and no others. Reads may cross
+ * small gaps, but stay within its span and on pages that hold some of it. */
 #ifndef FY_PACK_PACK_H
 #define FY_PACK_PACK_H
 
 #include "base/workers.h"
 #include "layout/region.h"
+
+/* Those of one instruction set. NULL stands for the best that this CPU has. */
+typedef struct fy_routines fy_routines;
 
 typedef struct fy_packing {
     const fy_region *region;
@@ -12,6 +16,7 @@ typedef struct fy_packing {
     int64_t begin, end;  /* which of the region's bytes, counted in its own order */
     bool bypasses_cache; /* what is written will not be read soon */
     int64_t part_size;   /* bytes that a thread takes at a time; 0 for the default */
+    const fy_routines *routines;
 } fy_packing;
 
 /* Copies on this thread. */
@@ -19,5 +24,10 @@ void fy_pack(const fy_packing *packing);
 
 /* A task that shares the copy among threads. `packing` must outlive it. */
 void fy_pack_task(fy_packing *packing, fy_task *task);
+
+/* Copies all of a simplified region's FY_AWAY to its FY_HOME, in whatever order is fastest. Both
+ * sides are addresses, and do not overlap. A small copy stays on this thread. */
+void fy_copy_region(fy_workers *workers, const fy_routines *routines, const fy_region *region,
+                    bool bypasses_cache);
 
 #endif

@@ -115,14 +115,11 @@ ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_wa
         }
         fy_view to = fy_block_view(&dst->view, &block), from = fy_block_view(&src->view, &block);
         fy_region region = fy_region_pair(&to, &from);
-        fy_packing packing = {&region, FY_HOME, .end = fy_region_bytes(&region),
-                              .bypasses_cache = is_large};
-        fy_task task;
-        fy_pack_task(&packing, &task);
         fy_note_runs(cache->device, &region);
         int64_t begin = fy_begin_host_work(cache->device);
-        fy_workers_run(cache->device->workers, &task);
-        fy_end_host_work(cache->device, begin, FY_PACKING, packing.end, "copy on the host");
+        fy_copy_region(cache->device->workers, NULL, &region, is_large);
+        fy_end_host_work(cache->device, begin, FY_PACKING, fy_region_bytes(&region),
+                         "copy on the host");
     }
     fy_count_batches(cache->device, schedule->pass, schedule->batch_count);
     return FERRY_OK;
