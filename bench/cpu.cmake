@@ -1,0 +1,11 @@
+# The loops get what their author would give them. Without OpenMP the program only says so.
+add_library(bench_cpu_cases STATIC cpu/cases.c)
+target_link_libraries(bench_cpu_cases PUBLIC ferry)
+target_compile_options(bench_cpu_cases PRIVATE -O3 -ffp-contract=fast -fno-math-errno)
+target_link_libraries(bench_cpu PRIVATE bench_cpu_cases)
+find_package(OpenMP QUIET COMPONENTS C)
+if(OpenMP_C_FOUND)
+  target_link_libraries(bench_cpu_cases PUBLIC OpenMP::OpenMP_C)
+else()
+  target_compile_options(bench_cpu_cases PRIVATE -Wno-unknown-pragmas -Wno-unused-parameter)
+endif()
