@@ -128,7 +128,7 @@ static void compare(trial *run) {
 }
 
 static void run_case(ferry_context *context, const loop_case *what, double scale, int threads) {
-    int64_t side = llround((double)what->side / pow(scale, 1.0 / what->dimensions));
+    int64_t side = llround((double)what->side / pow(scale, 1 / (double)what->dimensions));
     trial run = {what, {.side = fy_max(side, LEAST_SIDE), .threads = threads}};
     insist(ferry_compile(context, what->source, NULL, &run.kernel));
     for (int i = 0; i < MOST_OPERANDS && what->operands[i].name; i++)

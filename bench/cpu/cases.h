@@ -25,7 +25,7 @@ typedef struct loop_case {
     const char *name, *source;
     void (*loop)(loop_call call);
     int64_t side;
-    int dimensions;                  /* the work grows with this power of the side */
+    int64_t dimensions;              /* the work grows with this power of the side */
     operand operands[MOST_OPERANDS]; /* the output first */
     float tolerance;                 /* of an f32, as a share of 1 plus its size */
 } loop_case;

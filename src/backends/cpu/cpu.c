@@ -1,10 +1,13 @@
 /* The CPU: kernels work on host memory itself, and a command is complete when `submit` returns. */
 #include "backends/backends.h"
 #include "backends/cpu/native.h"
+#include "base/math.h"
 #include "base/process.h"
 
 #include <stdio.h>
 #include <string.h>
+
+enum { ZEROS_IN_A_PART = 256 << 10 };
 
 typedef struct cpu {
     fy_workers *workers;
@@ -129,11 +132,23 @@ static void copy(const fy_copy_command *command) {
     memcpy(up ? device : staging, up ? staging : device, (size_t)command->device.size);
 }
 
+static void zero_part(void *user, int64_t part) {
+    const fy_range *range = user;
+    int64_t start = part * ZEROS_IN_A_PART;
+    memset(address_of(*range) + start, 0, (size_t)fy_min(range->size - start, ZEROS_IN_A_PART));
+}
+
+static void zero(cpu *device, fy_range range) {
+    fy_task task = {
+        .run = zero_part, .user = &range, .parts = fy_ceil_div(range.size, ZEROS_IN_A_PART)};
+    fy_workers_run(device->workers, &task);
+}
+
 static ferry_status submit(void *self, const fy_ticket *ticket, const fy_command *command) {
     cpu *device = self;
     switch (command->kind) {
     case FY_COPY: copy(&command->copy); break;
-    case FY_ZERO: memset(address_of(command->zero), 0, (size_t)command->zero.size); break;
+    case FY_ZERO: zero(device, command->zero); break;
     case FY_DISPATCH: dispatch(device, &command->dispatch); break;
     case FY_MARK: break;
     }

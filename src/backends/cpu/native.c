@@ -15,11 +15,12 @@
 
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
-#define TARGET_FLAG "-march=native"
+/* Compilers otherwise use half of each register on Intel's processors. */
+#define TARGET_FLAGS "-march=native", "-mprefer-vector-width=512"
 #elif defined(__aarch64__) || defined(__powerpc64__)
-#define TARGET_FLAG "-mcpu=native"
+#define TARGET_FLAGS "-mcpu=native"
 #else
-#define TARGET_FLAG "-O3"
+#define TARGET_FLAGS "-O3"
 #endif
 
 /* Every path through a kernel must round alike, so nothing is contracted, and only the math
@@ -27,7 +28,7 @@
 static const char *const flags[] = {
     "-std=gnu11",
     "-O3",
-    TARGET_FLAG,
+    TARGET_FLAGS,
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fno-trapping-math",

@@ -6,9 +6,11 @@ static const char preamble[] = FY_C_TYPES
     "#define AT(T, address) (((struct __attribute__((packed, may_alias)) { T value; } *)(address))->value)\n"
     "#ifdef __clang__\n"
     "#define UNROLL _Pragma(\"unroll\")\n"
+    "#define UNROLL_A_LITTLE _Pragma(\"unroll 4\")\n"
     "#define KEEP_ROLLED _Pragma(\"clang loop unroll(disable) vectorize(disable)\")\n"
     "#else\n"
     "#define UNROLL _Pragma(\"GCC unroll 64\")\n"
+    "#define UNROLL_A_LITTLE _Pragma(\"GCC unroll 4\")\n"
     "#define KEEP_ROLLED _Pragma(\"GCC unroll 1\")\n"
     "#endif\n";
 

@@ -1,11 +1,18 @@
 /* A CPU's group takes a run of tiles, and goes through each row by row. The part of a row that is
  * in the interior is a plain loop, for the compiler to vectorise. */
-#include "lang/emit/writer.h"
+#include "lang/emit/clamped.h"
 
 #include <inttypes.h>
 
 /* A compiler may not reorder float arithmetic, so sums along a row are spread over lanes here. */
 enum { LANES = 64 };
+
+/* A row of targets takes a bundle of rows of updates in one pass, and a band of such rows goes
+ * through each bundle in turn, so that what they all load is still in the cache. */
+enum { BUNDLE = 8, BAND = 8 };
+
+/* The weight up to which a body is worth repeating. */
+enum { LIGHT_KERNEL = 12 };
 
 typedef enum holding {
     ONE_VALUE,
@@ -27,13 +34,52 @@ static const char *index_word(const fy_writer *writer) {
     return fy_type_word(writer->plan->index_type);
 }
 
+/* The variable whose steps are bundled, else -1. */
+static int bundled_variable(const fy_writer *writer) {
+    const fy_plan *plan = writer->plan;
+    if (plan->held_count == 0 || plan->loop_count < 2 || plan->weight > LIGHT_KERNEL)
+        return -1;
+    for (int i = 0; i < plan->held_count; i++)
+        if (holding_of(writer, &plan->held[i]) != WHOLE_ROW)
+            return -1;
+    int variable = plan->order[plan->loop_count - 2];
+    return fy_has_bit(plan->held_variables, variable) ? -1 : variable;
+}
+
+/* The variable along which a band lies, else -1. */
+static int banded_variable(const fy_writer *writer) {
+    const fy_plan *plan = writer->plan;
+    if (bundled_variable(writer) < 0 || plan->held_count > 1 || plan->loop_count < 3 ||
+        plan->held[0].depth != plan->loop_count - 2)
+        return -1;
+    return plan->order[plan->loop_count - 3];
+}
+
+/* Widening each term of an f32 sum would cost more than all else, so a bundle's are first added
+ * pairwise as they are. */
+static bool has_terms(const fy_writer *writer, const fy_held *held) {
+    fy_encoding encoding = writer->plan->encodings[held->access->array];
+    return encoding.reduction == FY_REDUCE_SUM && encoding.part == FERRY_F64 && !encoding.is_pair &&
+           bundled_variable(writer) >= 0;
+}
+
+static const char *row_cell(fy_writer *writer, const fy_held *held) {
+    const char *name = fy_held_name(writer, held), *x = inner_name(writer);
+    int banded = banded_variable(writer);
+    if (banded >= 0)
+        name = fy_string(writer, "%s[%s - band]", name, fy_index_name(writer, banded));
+    return fy_string(writer, "%s[%s - %s_first]", name, x, x);
+}
+
 const char *fy_cpu_partial(fy_writer *writer, const fy_held *held) {
     const char *name = fy_held_name(writer, held), *x = inner_name(writer);
     holding how = holding_of(writer, held);
     if (how == ONE_VALUE)
         return name;
+    if (writer->path == FY_PATH_DENSE && has_terms(writer, held))
+        return fy_string(writer, "%s_terms[step]", name);
     if (how == WHOLE_ROW)
-        return fy_string(writer, "%s[%s - %s_first]", name, x, x);
+        return row_cell(writer, held);
     if (writer->path == FY_PATH_EDGE)
         return fy_string(writer, "%s[0]", name);
     return fy_string(writer, "%s[%s - piece]", name, x);
@@ -65,7 +111,7 @@ static void flush_held(fy_writer *writer, const fy_held *held) {
     holding how = holding_of(writer, held);
     if (how == WHOLE_ROW) {
         open_loop(writer, writer->plan->inner);
-        fy_write_flush(writer, held, fy_cpu_partial(writer, held));
+        fy_write_flush(writer, held, row_cell(writer, held));
         fy_line(writer, "}");
         return;
     }
@@ -98,57 +144,190 @@ static void write_pixel(fy_writer *writer, fy_path path) {
     fy_line(writer, "}");
 }
 
-static void write_interior(fy_writer *writer, fy_path path) {
-    bool in_pieces = false;
-    for (int i = 0; i < writer->plan->held_count; i++)
-        in_pieces |= holding_of(writer, &writer->plan->held[i]) == IN_LANES;
-    const char *loop = in_pieces
-                           ? "for ($T piece = low, piece_end; piece < high; piece = piece_end) {\n"
-                             "piece_end = high - piece > $L ? piece + $L : high;\n"
-                             "for ($T $X = piece; $X < piece_end; $X++) {"
-                           : "for ($T $X = low; $X < high; $X++) {";
+/* In a template, $T is the type of indices, $X the variable, $L min and $G max. */
+static void write_about(fy_writer *writer, int variable, const char *text) {
+    ferry_type type = writer->plan->index_type;
     fy_line(writer, "%s",
-            FY_FILL(writer, loop, "TXL", index_word(writer), inner_name(writer),
-                    fy_string(writer, "%d", LANES)));
+            FY_FILL(writer, text, "TXLG", index_word(writer), fy_index_name(writer, variable),
+                    fy_use(writer, FY_HELP_MIN, type), fy_use(writer, FY_HELP_MAX, type)));
+}
+
+static bool has_lanes(const fy_writer *writer) {
+    for (int i = 0; i < writer->plan->held_count; i++)
+        if (holding_of(writer, &writer->plan->held[i]) == IN_LANES)
+            return true;
+    return false;
+}
+
+/* Only whole pieces are dense, so that their lanes can stay in registers. */
+static void write_interior_in_pieces(fy_writer *writer) {
+    const char *const words[] = {index_word(writer), inner_name(writer),
+                                 fy_string(writer, "%d", LANES)};
+    fy_line(writer, "%s",
+            fy_fill_from(writer,
+                         "$T piece = low;\n"
+                         "if (p.dense) {\n"
+                         "for (; high - piece >= $N; piece += $N) {\n"
+                         "for ($T lane = 0; lane < $N; lane++) {\n"
+                         "const $T $X = piece + lane;",
+                         "TXN", words));
+    write_pixel(writer, FY_PATH_DENSE);
+    fy_line(writer, "%s",
+            fy_fill_from(writer,
+                         "}\n}\n}\n"
+                         "for ($T piece_end; piece < high; piece = piece_end) {\n"
+                         "piece_end = high - piece > $N ? piece + $N : high;\n"
+                         "for ($T $X = piece; $X < piece_end; $X++) {",
+                         "TXN", words));
+    write_pixel(writer, FY_PATH_STRIDED);
+    fy_line(writer, "}\n}");
+}
+
+static void write_span(fy_writer *writer, fy_path path) {
+    write_about(writer, writer->plan->inner, "for ($T $X = low; $X < high; $X++) {");
     write_pixel(writer, path);
-    fy_line(writer, in_pieces ? "}\n}" : "}");
+    fy_line(writer, "}");
+}
+
+static void write_interior(fy_writer *writer) {
+    if (has_lanes(writer)) {
+        write_interior_in_pieces(writer);
+        return;
+    }
+    fy_line(writer, "if (p.dense) {");
+    /* Scattered updates cannot be vectorised, so the loop's own work counts. */
+    if (writer->plan->has_stage && writer->plan->weight <= LIGHT_KERNEL)
+        fy_line(writer, "UNROLL_A_LITTLE");
+    write_span(writer, FY_PATH_DENSE);
+    fy_line(writer, "} else {");
+    write_span(writer, FY_PATH_STRIDED);
+    fy_line(writer, "}");
+}
+
+/* Declares `low` and `high`, from `inside`. */
+static void find_interior(fy_writer *writer) {
+    write_about(writer, writer->plan->inner,
+                "const $T end = $X_first + $X_size;\n"
+                "const $T low = inside ? $L($G(p.$X_low, $X_first), end) : end;\n"
+                "const $T high = $L($G(p.$X_high, low), end);");
+}
+
+static void write_ends(fy_writer *writer) {
+    write_about(writer, writer->plan->inner,
+                "/* The rest of the row, on both sides of the interior. */\n"
+                "for ($T $X = low == $X_first ? high : $X_first; $X < end; "
+                "$X = $X + 1 == low ? high : $X + 1) {");
+    const fy_plan *plan = writer->plan;
+    const fy_plan *clamped = plan->held_count == 0 ? fy_plan_clamped_points(writer) : NULL;
+    writer->plan = clamped ? clamped : plan;
+    write_pixel(writer, clamped ? FY_PATH_STRIDED : FY_PATH_EDGE);
+    writer->plan = plan;
+    fy_line(writer, "}");
 }
 
 static void write_row(fy_writer *writer) {
-    ferry_type type = writer->plan->index_type;
-    const char *const words[] = {index_word(writer), inner_name(writer),
-                                 fy_use(writer, FY_HELP_MIN, type),
-                                 fy_use(writer, FY_HELP_MAX, type)};
-    fy_write_inside(writer);
-    fy_line(writer, "%s",
-            fy_fill_from(writer,
-                         "const $T end = $X_first + $X_size;\n"
-                         "const $T low = inside ? $L($G(p.$X_low, $X_first), end) : end;\n"
-                         "const $T high = $L($G(p.$X_high, low), end);\n"
-                         "if (p.dense) {",
-                         "TXLG", words));
-    write_interior(writer, FY_PATH_DENSE);
-    fy_line(writer, "} else {");
-    write_interior(writer, FY_PATH_STRIDED);
-    fy_line(writer, "%s",
-            fy_fill_from(writer,
-                         "}\n/* The rest of the row, on both sides of the interior. */\n"
-                         "for ($T $X = low == $X_first ? high : $X_first; $X < end; "
-                         "$X = $X + 1 == low ? high : $X + 1) {",
-                         "TX", words));
-    write_pixel(writer, FY_PATH_EDGE);
+    const fy_plan *plan = writer->plan, *clamped = fy_plan_clamped_rows(writer);
+    if (clamped)
+        fy_line(writer, "const bool inside = 1;");
+    else
+        fy_write_inside(writer);
+    find_interior(writer);
+    writer->plan = clamped ? clamped : plan;
+    write_interior(writer);
+    writer->plan = plan;
+    write_ends(writer);
+}
+
+static const char *sum_of_terms(fy_writer *writer, const char *name, int first, int count) {
+    if (count == 1)
+        return fy_string(writer, "%s_terms[%d]", name, first);
+    return fy_string(writer, "(%s + %s)", sum_of_terms(writer, name, first, count / 2),
+                     sum_of_terms(writer, name, first + count / 2, count - count / 2));
+}
+
+static void write_bundled_pixels(fy_writer *writer, int variable) {
+    const fy_held *first = writer->plan->held, *end = first + writer->plan->held_count;
+    for (const fy_held *held = first; held < end; held++)
+        if (has_terms(writer, held))
+            fy_line(writer, "f32 %s_terms[%d];", fy_held_name(writer, held), BUNDLE);
+    fy_line(writer, "UNROLL\nfor (%s step = 0; step < %d; step++) {", index_word(writer), BUNDLE);
+    write_about(writer, variable, "const $T $X = bundle + step;");
+    for (const fy_held *held = first; held < end; held++)
+        if (has_terms(writer, held))
+            fy_line(writer, "%s_terms[step] = -0.0f;", fy_held_name(writer, held));
+    write_pixel(writer, FY_PATH_DENSE);
     fy_line(writer, "}");
+    for (const fy_held *held = first; held < end; held++)
+        if (has_terms(writer, held))
+            fy_line(writer, "%s += %s;", row_cell(writer, held),
+                    sum_of_terms(writer, fy_held_name(writer, held), 0, BUNDLE));
+}
+
+/* The rows from `bundle` to `bundle_end`. Only a whole bundle within the interior is dense. */
+static void write_bundle(fy_writer *writer, int variable) {
+    const char *const words[] = {index_word(writer), fy_index_name(writer, variable),
+                                 inner_name(writer), fy_string(writer, "%d", BUNDLE)};
+    write_about(writer, variable, "for ($T $X = bundle; $X < bundle_end; $X++) {");
+    fy_write_inside(writer);
+    find_interior(writer);
+    fy_line(writer, "%s",
+            fy_fill_from(writer,
+                         "if (p.dense && bundle_end - $K == $N && bundle_end <= p.$K_high && "
+                         "low == $X_first && high == end) {\n"
+                         "for ($T $X = low; $X < high; $X++) {",
+                         "TKXN", words));
+    write_bundled_pixels(writer, variable);
+    fy_line(writer, "}\nbreak;\n}");
+    write_span(writer, FY_PATH_STRIDED);
+    write_ends(writer);
+    fy_line(writer, "}");
+}
+
+/* Opens a loop over runs of a variable, each from NAME to NAME_end. */
+static void open_runs(fy_writer *writer, int variable, const char *name, int length) {
+    fy_line(writer, "%s",
+            FY_FILL(writer,
+                    "for ($T $R = $X_first, $R_end; $R < $X_first + $X_size; $R = $R_end) {\n"
+                    "$R_end = $X_first + $X_size - $R > $N ? $R + $N : $X_first + $X_size;",
+                    "TXRN", index_word(writer), fy_index_name(writer, variable), name,
+                    fy_string(writer, "%d", length)));
+}
+
+static void write_bands(fy_writer *writer, int variable) {
+    static const char each_row[] = "for ($T $X = band; $X < band_end; $X++) {";
+    const fy_held *held = &writer->plan->held[0];
+    int array = held->access->array;
+    open_runs(writer, variable, "band", BAND);
+    fy_line(writer, "%s %s[%d][%d];", fy_partial_type(writer, array), fy_held_name(writer, held),
+            BAND, FY_HELD_ROW);
+    write_about(writer, variable, each_row);
+    open_loop(writer, writer->plan->inner);
+    fy_line(writer, "%s = %s;\n}\n}", row_cell(writer, held), fy_identity(writer, array));
+    open_runs(writer, bundled_variable(writer), "bundle", BUNDLE);
+    write_about(writer, variable, each_row);
+    write_bundle(writer, bundled_variable(writer));
+    fy_line(writer, "}\n}");
+    write_about(writer, variable, each_row);
+    flush_held(writer, held);
+    fy_line(writer, "}\n}");
 }
 
 static void write_loops(fy_writer *writer, int depth) {
     const fy_plan *plan = writer->plan;
+    int variable = plan->order[depth];
     for (int i = 0; i < plan->held_count; i++)
         if (plan->held[i].depth == depth)
             declare_held(writer, &plan->held[i]);
     if (depth + 1 == plan->loop_count) {
         write_row(writer);
+    } else if (variable == banded_variable(writer)) {
+        write_bands(writer, variable);
+    } else if (variable == bundled_variable(writer)) {
+        open_runs(writer, variable, "bundle", BUNDLE);
+        write_bundle(writer, variable);
+        fy_line(writer, "}");
     } else {
-        open_loop(writer, plan->order[depth]);
+        open_loop(writer, variable);
         write_loops(writer, depth + 1);
         fy_line(writer, "}");
     }
