@@ -2,6 +2,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
+PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 MAKEFLAGS += --no-print-directory
@@ -38,9 +39,11 @@ format:
 	@scripts/setup.sh lint
 	@scripts/lint.sh --format
 
+# TABLES names some of them, and BENCH_FLAGS=--help lists the options. The peers are those that
+# PYTHON has; if it lacks NumPy, that is installed under .deps.
 bench: setup
 	@$(MAKE) all TARGET=benchmarks
-	python3 bench/run.py $(BUILD) $(TABLES)
+	@python=$$(bench/python.sh $(PYTHON)) && $$python bench/run.py $(BUILD) $(TABLES) $(BENCH_FLAGS)
 
 clean:
 	rm -rf build build-*

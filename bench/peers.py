@@ -1,158 +1,236 @@
-"""What CuPy and PyTorch do with the benchmark's work. Rates are GB/s of payload each way."""
+"""What NumPy, PyTorch and CuPy do with the benchmark's views. Rates are GB/s of payload."""
 
+import functools
+import importlib
+import math
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
-import cupy
 import numpy as np
 import numpy.typing as npt
-import torch
+from layouts import Layout
 
-Image = npt.NDArray[np.float32]
+Array = npt.NDArray[Any]
 
-SIDE = 32768
-HALO = 2
-RUNS = 5
-
-BLUR = cupy.RawKernel(
-    """
-    extern "C" __global__ void blur(const float *src, float *dst, int src_rows, int skip, int w) {
-        int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
-        float sum = 0;
-        for (int dy = -2; dy <= 2; dy++)
-            for (int dx = -2; dx <= 2; dx++)
-                sum += src[min(max(y + skip + dy, 0), src_rows - 1) * w
-                           + min(max(x + dx, 0), w - 1)];
-        dst[y * w + x] = sum * 0.04f;
-    }""",
-    "blur",
-)
+RUNS = 3
+PAGE = 4096
+SAMPLES = 20_000
+# The peers only move these, so any type of the right size serves.
+WORDS: dict[int, Any] = {16: np.complex128, 8: np.int64, 4: np.int32, 2: np.int16, 1: np.uint8}
 
 
-def rate(size: int, work: Callable[[], object], runs: int = RUNS) -> float:
-    """The median of `runs`, after a warm-up."""
-    seconds = []
-    for _ in range(runs + 1):
+@functools.cache
+def absence(name: str) -> str | None:
+    """Why "torch" or "cupy" cannot be used; None if it can."""
+    try:
+        module = importlib.import_module(name)
+        return None if module.cuda.is_available() else f"`{name}` finds no GPU"
+    except ImportError:
+        return f"`{name}` is not installed"
+
+
+def rate(size: int, work: Callable[[], object], patience: float = 0.3) -> float:
+    """The median of three runs; or the best of fewer, once they have taken `patience` seconds."""
+    seconds: list[float] = []
+    while len(seconds) < RUNS and sum(seconds) < patience:
         start = time.perf_counter()
         work()
-        torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
-    return size / statistics.median(seconds[1:]) / 1e9
+    return size / statistics.median_low(seconds) / 1e9
 
 
-def noise(rows: int) -> Image:
-    """Whole numbers, so that sums of them are exact in any order."""
-    image = np.empty((rows, SIDE), np.float32)
-    for band in torch.from_numpy(image).split(1024):
-        band.copy_(torch.randint(65536, band.shape, device="cuda", dtype=torch.float32))
-    return image
+class Buffer:
+    """Bytes that every layout reuses."""
+
+    def __init__(self, allocate: Callable[[int], Array]) -> None:
+        self.allocate = allocate
+        self.bytes: Array = np.empty(0, np.uint8)
+
+    def take(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        if size > self.bytes.size:
+            self.bytes = self.allocate(size)
+        return self.bytes[:size].view(dtype).reshape(shape)
 
 
-def copy_rates(host: Any) -> tuple[float, float]:
-    device = torch.empty_like(host, device="cuda")
-    up = rate(host.nbytes, lambda: device.copy_(host, non_blocking=True))
-    device += 1
-    down = rate(host.nbytes, lambda: host.copy_(device, non_blocking=True))
-    if not torch.equal(host.cuda(), device):
-        raise RuntimeError("PyTorch's copy is wrong")
-    return up, down
+def pageable(size: int) -> Array:
+    """It starts on a page, as the memory does that Ferry is given."""
+    padded = np.empty(size + PAGE, np.uint8)
+    return padded[-padded.ctypes.data % PAGE :][:size]
 
 
-def dense() -> dict[str, tuple[float, float]]:
-    """Up and down, for one gibibyte."""
-    pageable = torch.from_numpy(noise(8192))
-    return {
-        "pinned link": copy_rates(pageable.pin_memory()),
-        "PyTorch, pageable": copy_rates(pageable),
-    }
+def noise(size: int) -> Array:
+    """No byte is zero, and the period is a prime."""
+    period = np.random.default_rng(1).integers(1, 256, 1_000_003, np.uint8)
+    made = pageable(size)
+    for start in range(0, size, period.size):
+        made[start : start + period.size] = period[: size - start]
+    return made
 
 
-def bands(rows: int) -> list[tuple[slice, slice]]:
-    """Each band's rows of the output, and of the input with its halo."""
-    return [
-        (slice(top, top + rows), slice(max(top - HALO, 0), min(top + rows + HALO, SIDE)))
-        for top in range(0, SIDE, rows)
-    ]
+def allocate_pinned(size: int) -> Any:
+    if absence("torch"):
+        import cupyx
+
+        return cupyx.empty_pinned((size,), np.uint8)
+    import torch
+
+    return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()
 
 
-def launch_blur(src: int, dst: int, inner: slice, outer: slice) -> None:
-    sizes = (outer.stop - outer.start, inner.start - outer.start, SIDE)
-    arguments = (np.uintp(src), np.uintp(dst), *map(np.int32, sizes))
-    BLUR((SIDE // 256, inner.stop - inner.start), (256,), arguments)
+BASE, PACKED, PINNED = Buffer(noise), Buffer(noise), Buffer(allocate_pinned)
 
 
-def cupy_loop(src: Image, dst: Image, rows: int) -> Callable[[], None]:
-    result = cupy.empty((rows, SIDE), np.float32)
-
-    def work() -> None:
-        for inner, outer in bands(rows):
-            band = cupy.asarray(src[outer])
-            launch_blur(band.data.ptr, result.data.ptr, inner, outer)
-            result.get(out=dst[inner])
-
-    return work
+def view_of(layout: Layout) -> Array:
+    dtype = np.dtype(WORDS.get(layout.element_size, f"V{layout.element_size}"))
+    view: Array = BASE.take(layout.shape, dtype)[layout.index]
+    return view.transpose(layout.axes)
 
 
-class Lane:
-    """A stream with its own pinned and device buffers, all reused."""
-
-    def __init__(self, rows: int) -> None:
-        shape = (rows + 2 * HALO, SIDE)
-        self.stream = torch.cuda.Stream()
-        self.cupy_stream = cupy.cuda.ExternalStream(self.stream.cuda_stream)
-        self.up, self.down = (torch.empty(shape, pin_memory=True) for _ in range(2))
-        self.src, self.dst = (torch.empty(shape, device="cuda") for _ in range(2))
-        self.target: Any = None
-
-    def start(self, src: Any, dst: Any, inner: slice, outer: slice) -> None:
-        count = outer.stop - outer.start
-        self.up[:count].copy_(src[outer])
-        self.target = dst[inner]
-        with torch.cuda.stream(self.stream), self.cupy_stream:
-            self.src[:count].copy_(self.up[:count], non_blocking=True)
-            launch_blur(self.src.data_ptr(), self.dst.data_ptr(), inner, outer)
-            self.down.copy_(self.dst, non_blocking=True)
-
-    def finish(self) -> None:
-        if self.target is not None:
-            self.stream.synchronize()
-            self.target.copy_(self.down[: len(self.target)])
-            self.target = None
+def in_words(array: Array) -> Array:
+    """An element of a size that PyTorch and CuPy have no type for becomes a last axis."""
+    if array.itemsize in WORDS:
+        return array
+    words: Array = array[..., np.newaxis].view(WORDS[math.gcd(array.itemsize, 16)])
+    return words
 
 
-def three_streams(src: Image, dst: Image, rows: int) -> Callable[[], None]:
-    lanes = [Lane(rows) for _ in range(3)]
+class Peer(Protocol):
+    """Copies a view to a C-ordered array of its own, and back. Both wait until that is done."""
 
-    def work() -> None:
-        for number, (inner, outer) in enumerate(bands(rows)):
-            lane = lanes[number % 3]
-            lane.finish()
-            lane.start(torch.from_numpy(src), torch.from_numpy(dst), inner, outer)
-        for lane in lanes:
-            lane.finish()
+    def up(self) -> None: ...
 
-    return work
+    def down(self) -> None: ...
 
 
-def check_blur(src: Image, dst: Image) -> None:
-    """Checks the edges and a spread of rows, and clears them for the next peer."""
-    for y in [*range(0, SIDE, 127), 127, 128, 511, 512, SIDE - 1]:
-        near = src[np.clip(np.arange(y - HALO, y + HALO + 1), 0, SIDE - 1)]
-        columns = np.pad(near.sum(axis=0), HALO, "edge")
-        total = sum(columns[shift : shift + SIDE] for shift in range(5))
-        if not np.array_equal(dst[y], total * np.float32(0.04)):
-            raise RuntimeError(f"a peer's blur is wrong in row {y}")
-    dst[::127] = 0
+class Refused(Exception):
+    pass
 
 
-def blur() -> dict[str, float]:
-    """Each peer at the better of two band sizes, both within 512 MiB of device memory."""
-    src, dst = noise(SIDE), np.zeros((SIDE, SIDE), np.float32)
-    best: dict[str, float] = {}
-    for name, peer in (("CuPy loop", cupy_loop), ("three streams", three_streams)):
-        for rows in (128, 512):
-            best[name] = max(best.get(name, 0), rate(src.nbytes, peer(src, dst, rows), runs=3))
-            check_blur(src, dst)
-    return best
+class CopyTo:
+    def __init__(self, view: Array) -> None:
+        self.view, self.packed = view, PACKED.take(view.shape, view.dtype)
+
+    def up(self) -> None:
+        np.copyto(self.packed, self.view)
+
+    def down(self) -> None:
+        np.copyto(self.view, self.packed)
+
+
+class Torch:
+    def __init__(self, view: Array) -> None:
+        import torch
+
+        if min(view.strides) < 0:
+            raise Refused
+        self.wait = torch.cuda.synchronize
+        self.host = torch.from_numpy(in_words(view))
+        self.device = torch.empty(self.host.shape, dtype=self.host.dtype, device="cuda")
+
+    def up(self) -> None:
+        self.device.copy_(self.host)
+        self.wait()
+
+    def down(self) -> None:
+        self.host.copy_(self.device)
+        self.wait()
+
+
+class TorchPinned(Torch):
+    """Its threads pack a pinned buffer. It has no negative strides, so the device reverses."""
+
+    def __init__(self, view: Array) -> None:
+        import torch
+
+        self.reversed = [axis for axis, stride in enumerate(view.strides) if stride < 0]
+        super().__init__(np.flip(view, tuple(self.reversed)))
+        self.pinned = torch.from_numpy(in_words(PINNED.take(view.shape, view.dtype)))
+        self.result = self.turned(self.device)
+
+    def turned(self, tensor: Any) -> Any:
+        return tensor.flip(self.reversed) if self.reversed else tensor
+
+    def up(self) -> None:
+        self.pinned.copy_(self.host)
+        self.device.copy_(self.pinned, non_blocking=True)
+        del self.result  # so that its memory is reused
+        self.result = self.turned(self.device)
+        self.wait()
+
+    def down(self) -> None:
+        self.pinned.copy_(self.turned(self.result), non_blocking=True)
+        self.wait()
+        self.host.copy_(self.pinned)
+
+
+class Cupy:
+    def __init__(self, view: Array) -> None:
+        import cupy
+
+        self.cupy, self.view = cupy, in_words(view)
+        # Its pools then hold the memory that it will ask for.
+        cupy.cuda.alloc_pinned_memory(view.nbytes)
+        self.device = cupy.empty(self.view.shape, self.view.dtype)
+
+    def up(self) -> None:
+        del self.device
+        self.device = self.cupy.asarray(self.view, order="C")
+        self.cupy.cuda.get_current_stream().synchronize()
+
+    def down(self) -> None:
+        if self.view.flags.c_contiguous:
+            self.device.get(out=self.view)
+        else:
+            np.copyto(self.view, self.device.get())
+
+
+class CupyPinned:
+    """NumPy packs a pinned buffer."""
+
+    def __init__(self, view: Array) -> None:
+        import cupy
+
+        self.wait = cupy.cuda.get_current_stream().synchronize
+        self.view, self.pinned = view, PINNED.take(view.shape, view.dtype)
+        self.bytes = self.pinned.reshape(-1).view(np.uint8)
+        self.device = cupy.empty(view.nbytes, np.uint8)
+
+    def up(self) -> None:
+        np.copyto(self.pinned, self.view)
+        self.device.set(self.bytes)
+        self.wait()
+
+    def down(self) -> None:
+        self.device.get(out=self.bytes)
+        np.copyto(self.view, self.pinned)
+
+
+# With the module that each needs.
+PEERS: dict[str, tuple[Callable[[Array], Peer], str | None]] = {
+    "np.copyto": (CopyTo, None),
+    "PyTorch": (Torch, "torch"),
+    "PyTorch, pinned": (TorchPinned, "torch"),
+    "CuPy": (Cupy, "cupy"),
+    "CuPy, pinned": (CupyPinned, "cupy"),
+}
+
+
+def measure(name: str, layout: Layout) -> dict[str, Any]:
+    """A sample of the elements is wiped between up and down, and must come back."""
+    view = view_of(layout)
+    try:
+        peer = PEERS[name][0](view)
+    except Refused:
+        return {"refused": True}
+    dice = np.random.default_rng(2)
+    places = tuple(dice.integers(0, extent, SAMPLES) for extent in view.shape)
+    sample = view[places]
+    up = rate(view.nbytes, peer.up)
+    view[places] = np.zeros_like(sample)
+    down = rate(view.nbytes, peer.down)
+    if view[places].tobytes() != sample.tobytes():
+        raise RuntimeError(f"{name} copied {layout} wrongly")
+    return {"up": up, "down": down}

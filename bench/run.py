@@ -1,124 +1,101 @@
-"""Measures Ferry and its peers in one run, and prints the tables of docs/performance.md.
+"""Measures the machine's ceilings, Ferry, and whichever peers are installed, checking results.
 
-Usage: python3 bench/run.py BUILD_DIR [TABLE]...
-It needs an NVIDIA GPU, CuPy, PyTorch, 20 GiB of RAM and 2 GiB for temporary files.
+It prints each table as it is done, and keeps results.json, results.md and layouts.svg up to date.
+The exit status is 1 if anything failed; a missed target or an absent device is no failure. At full
+size it needs 16 GiB of RAM.
 """
 
-import json
-import subprocess
+import argparse
+import datetime
+import os
+import platform
+import re
 import sys
-import tempfile
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import report
+from figures import Figures
+from measure import MEASUREMENTS, Bench
 
-# The peers take seconds to import, so each table imports its own.
-if TYPE_CHECKING:
-    from microscopy import Scan
+# It bears on no target, and its peer spends long compiling.
+EXTRA = "microscopy"
+USUAL = [name for name in MEASUREMENTS if name != EXTRA]
 
 
-def measure(build: Path, program: str, *arguments: str, folder: str | None = None) -> Any:
-    command = [str(build / "bench" / f"bench_{program}"), *arguments]
-    return json.loads(
-        subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=folder).stdout
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("build", type=Path, help="the build folder")
+    add("tables", nargs="*", metavar="table", help=f"default: {' '.join(USUAL)}; or {EXTRA}")
+    add("--out", type=Path, help="the folder to write to (default: results, in the build folder)")
+    add("--device", default="cuda", help="the GPU (default: %(default)s)")
+    add("--no-peers", action="store_true", help="leave out NumPy, PyTorch and CuPy, which are slow")
+    add("--random", type=int, default=12, help="how many random layouts (default: %(default)s)")
+    add("--seed", type=int, default=1, help="of the random layouts (default: %(default)s)")
+    add("--scale-down", type=int, default=1, metavar="N", help="divides sizes, by at most 256")
+    add("--timeout", type=float, default=600, metavar="SECONDS", help="for any one program")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.tables) - MEASUREMENTS.keys():
+        parser.error(f"no table is called {min(unknown)}; there are {', '.join(MEASUREMENTS)}")
+    if not 1 <= options.scale_down <= 256 or options.random < 1:
+        parser.error("--scale-down is from 1 to 256, and --random at least 1")
+    return options
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    return f"{found[1] if found else platform.machine()}, {len(os.sched_getaffinity(0))} CPUs"
+
+
+def take(bench: Bench, name: str) -> Figures:
+    start = time.perf_counter()
+    figures: Figures = {}
+    bench.notes, bench.failures = [], []
+    with bench.attempt(name):
+        MEASUREMENTS[name](bench, figures)
+    modules = (sys.modules.get(module) for module in ("numpy", "torch", "cupy"))
+    return {
+        "figures": figures,
+        "notes": bench.notes,
+        "failures": bench.failures,
+        "seconds": round(time.perf_counter() - start, 1),
+        "date": datetime.date.today().isoformat(),
+        "processor": processor(),
+        "device": bench.device,
+        "gpu": bench.known.get(("link", bench.device), {}).get("device"),
+        "scale_down": bench.scale_down,
+        "versions": {module.__name__: str(module.__version__) for module in modules if module},
+    }
+
+
+def main() -> int:
+    options = parse_arguments()
+    bench = Bench(
+        build=options.build.resolve(),
+        device=options.device,
+        scale_down=options.scale_down,
+        seed=options.seed,
+        random_count=options.random,
+        has_peers=not options.no_peers,
+        timeout=options.timeout,
     )
-
-
-def report_dense(build: Path) -> None:
-    import peers
-
-    own = measure(build, "ferry", "cuda", "dense")
-    rates = {**peers.dense(), "Ferry, pageable": (own["up"], own["down"])}
-    link_up, link_down = rates["pinned link"]
-    print(f"{own['device']}\n\n| Dense 1 GiB | Up, GB/s | Down, GB/s | Of the link |")
-    print("|---|---|---|---|")
-    for name, (up, down) in rates.items():
-        print(f"| {name} | {up:.1f} | {down:.1f} | {up / link_up:.0%} / {down / link_down:.0%} |")
-
-
-def report_apis(build: Path) -> None:
-    print("\n| API | Its own, up / down | Ferry, up / down | Of its own | Blur |")
-    print("|---|---|---|---|---|")
-    for api in ("cuda", "opencl", "vulkan", "webgpu"):
-        link, own = measure(build, "link", api), measure(build, "ferry", api, "dense")
+    folder = options.out or options.build / "results"
+    results: Figures = {}
+    for name in options.tables or USUAL:
+        results[name] = take(bench, name)
+        report.write(results, folder)
         print(
-            f"| `{api}` | {link['up']:.1f} / {link['down']:.1f} "
-            f"| {own['up']:.1f} / {own['down']:.1f} "
-            f"| {own['up'] / link['up']:.0%} / {own['down'] / link['down']:.0%} "
-            f"| {measure(build, 'ferry', api, 'blur')['rate']:.1f} |"
+            f"{report.section(name, results[name])}\n({results[name]['seconds']} s)\n", flush=True
         )
+    print(report.targets(results))
+    print(f"{sum(table['seconds'] for table in results.values()):.0f} s; the files are in {folder}")
+    failures = [failure for table in results.values() for failure in table["failures"]]
+    for failure in failures:
+        print(f"FAILED: {failure}", file=sys.stderr)
+    return 1 if failures else 0
 
-
-def report_blur(build: Path) -> None:
-    import peers
-
-    own = measure(build, "ferry", "cuda", "blur")
-    print("\n| 5x5 blur, 4 GiB | GB/s each way | Ferry is faster by |\n|---|---|---|")
-    for name, rate in peers.blur().items():
-        print(f"| {name} | {rate:.1f} | {own['rate'] / rate:.2f}x |")
-    print(f"| Ferry ({own['batches']} batches, {own['peak_mib']} MiB) | {own['rate']:.1f} | |")
-
-
-def run_microscopy(build: Path, scan: "Scan", device: str) -> tuple[Any, Any]:
-    """Ferry's figures, and its projection."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name, array in (("raw", scan.raw), ("flat", scan.flat), ("matrix", scan.matrix)):
-            array.tofile(Path(folder, name))
-        numbers = (scan.budget, *scan.raw.shape, scan.height, scan.length)
-        figures = measure(build, "microscopy", device, *map(str, numbers), folder=folder)
-        return figures, np.fromfile(Path(folder, "top"), np.float32).reshape(scan.length, -1)
-
-
-def report_microscopy(build: Path) -> None:
-    import microscopy
-
-    scan = microscopy.make_scan()
-    own, top = run_microscopy(build, scan, "cuda")
-    size = scan.raw.nbytes
-    print(
-        f"\n| Microscopy, {size >> 20} MiB within {scan.budget >> 20} "
-        "| ms | Batches | Up, of the input | Ferry is faster by |"
-    )
-    print("|---|---|---|---|---|")
-    print(
-        f"| Ferry ({own['peak_mib']} MiB) | {own['seconds'] * 1e3:.0f} "
-        f"| {own['batches']} | {own['bytes_up'] / size:.2f} | |"
-    )
-    peer = microscopy.ChunkedCupy(scan)
-    seconds, chunking = peer.measure(), peer.chunking
-    print(
-        f"| CuPy in chunks ({chunking.device_bytes >> 20} MiB) | {seconds * 1e3:.0f} "
-        f"| {len(chunking.boxes)} | {chunking.bytes_up / size:.2f} "
-        f"| {seconds / own['seconds']:.2f}x |"
-    )
-    busy = (f"{name} {own[name] * 1e3:.0f}" for name in ("packing", "uploading", "computing"))
-    print(f"\nFerry's profile, in ms: {', '.join(busy)}.")
-    difference = float(np.abs(top - peer.result).max() / peer.result.max())
-    print(f"The results differ by at most {difference:.1e} of the brightest value.")
-    # Ferry finds places in f32, which holds those of the last planes to about 5e-4.
-    if not difference < 2e-3:
-        raise RuntimeError("the two projections differ")
-
-
-def report_plan(build: Path) -> None:
-    print("\n| Three tasks again, microseconds | The first time | Median | With `ferry_finish` |")
-    print("|---|---|---|---|")
-    for name, times in measure(build, "plan", "cuda").items():
-        print(f"| {name} | {times['first']:.1f} | {times['run']:.1f} | {times['finish']:.1f} |")
-
-
-TABLES = {
-    "dense": report_dense,
-    "apis": report_apis,
-    "blur": report_blur,
-    "plan": report_plan,
-    "microscopy": report_microscopy,
-}
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= TABLES.keys():
-        sys.exit(f"{__doc__}The tables are: {', '.join(TABLES)}.")
-    for table in sys.argv[2:] or TABLES:
-        TABLES[table](Path(sys.argv[1]).resolve())
-        sys.stdout.flush()
+    sys.exit(main())

@@ -7,7 +7,7 @@
 void insist(ferry_status status) {
     if (status != FERRY_OK) {
         fprintf(stderr, "benchmark: %s\n", ferry_message());
-        exit(EXIT_FAILURE);
+        exit(status == FERRY_ERROR_NO_DEVICE ? EXIT_ABSENT : EXIT_FAILURE);
     }
 }
 

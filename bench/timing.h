@@ -4,9 +4,9 @@
 
 #include "ferry/ferry.h"
 
-enum { RUNS = 5 };
+enum { RUNS = 5, EXIT_ABSENT = 77 };
 
-/* Exits with Ferry's message on failure. */
+/* Exits with Ferry's message on failure: with EXIT_ABSENT if that is for want of a device. */
 void insist(ferry_status status);
 
 double now(void);

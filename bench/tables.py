@@ -1,0 +1,319 @@
+"""Each table, and the targets that it bears on, from its figures alone."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from figures import (
+    Figures,
+    best_rates,
+    find,
+    geometric_mean,
+    greatest,
+    least,
+    number,
+    rates,
+    ratio,
+    ratios,
+    show,
+)
+
+APIS = ("cuda", "opencl", "vulkan", "webgpu")
+KERNELS = {"blur": "5x5 blur", "black_scholes": "Black-Scholes"}
+TIMES, SHARE, WHOLE = "{:.2f}x", "{:.0%}", "{:.0f}"
+
+
+@dataclass
+class Target:
+    work: str
+    against: str
+    value: float
+    goal: float
+    form: str = TIMES
+    is_limit: bool = False  # the value is to be no more than the goal, rather than no less
+
+    @property
+    def verdict(self) -> str:
+        if math.isnan(self.value):
+            return "not measured"
+        is_met = self.value <= self.goal if self.is_limit else self.value >= self.goal
+        return "met" if is_met else "**missed**"
+
+
+@dataclass
+class Table:
+    title: str
+    caption: str
+    head: Sequence[str]
+    rows: list[Sequence[str]] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
+
+    def add(self, *cells: str) -> None:
+        self.rows.append(cells)
+
+    def aim(self, work: str, against: str, value: float, goal: float, form: str = TIMES) -> None:
+        self.targets.append(Target(work, against, value, goal, form))
+
+    def limit(self, work: str, against: str, value: float, goal: float, form: str = TIMES) -> None:
+        self.targets.append(Target(work, against, value, goal, form, is_limit=True))
+
+
+def pair(row: Figures, name: str) -> str:
+    return "refused" if find(row, name, "refused") else show(rates(row, name))
+
+
+def mean_rates(rows: Figures, name: str) -> list[float]:
+    pairs = [rates(row, name) for row in rows.values()]
+    return [geometric_mean(one[side] for one in pairs) for side in (0, 1)]
+
+
+def gains(row: Figures, *peers: str) -> list[float]:
+    """Ferry's rates over those of the best of the peers."""
+    return ratios(rates(row, "Ferry"), best_rates(row, *peers))
+
+
+def all_gains(rows: Figures, *peers: str) -> list[float]:
+    return [gain for row in rows.values() for gain in gains(row, *peers)]
+
+
+def ceilings(figures: Figures) -> Table:
+    table = Table("Ceilings", "Bare copy commands, and `memcpy`.", ("Ceiling", "GB/s"))
+    table.add("Pinned link, up / down", pair(figures, "link"))
+    table.add("Pinned link, both ways at once, each", show(number(figures, "link", "both")))
+    threads = show(number(figures, "memcpy", "threads"), WHOLE)
+    copies = [number(figures, "memcpy", key) for key in ("one", "all")]
+    table.add(f"Host `memcpy`, 1 / {threads} threads", show(copies))
+    return table
+
+
+def dense(figures: Figures) -> Table:
+    table = Table(
+        "Dense transfers, and pinning",
+        "GB/s, up / down, of the layouts dense and crop.",
+        ("", "Dense", "Of the link", "Crop", "Of the link"),
+    )
+    link = rates(figures, "link")
+    table.add("Pinned link", show(link), "", "", "")
+    for key, name in {
+        "PyTorch": "PyTorch",
+        "CuPy": "CuPy",
+        "PyTorch, pinned": "PyTorch, through a reused pinned buffer",
+        "pageable": "Ferry, from pageable memory",
+        "reused": "Ferry, from memory that it pins after reuse",
+        "pinned": "Ferry, from a pinned array",
+    }.items():
+        both = [rates(figures, "rows", layout, key) for layout in ("dense", "crop")]
+        table.add(name, *(c for one in both for c in (show(one), show(ratios(one, link), SHARE))))
+    up, down = ratios(rates(figures, "rows", "dense", "pageable"), link)
+    table.aim("Dense, up", "of the pinned link", up, 0.88, SHARE)
+    table.aim("Dense, down", "of the pinned link", down, 0.88, SHARE)
+    return table
+
+
+def layouts(figures: Figures) -> Table:
+    peers = ("PyTorch", "CuPy", "PyTorch, pinned")
+    table = Table(
+        "Eight layouts",
+        "GB/s, up / down, between a view of pageable memory and a C-ordered device array.",
+        ("", "View", *peers, "Ferry", "Over the better of the first two", "Over pinned"),
+    )
+    rows = figures.get("rows", {})
+    for name, row in rows.items():
+        over = (show(gains(row, *some), "{:.1f}x") for some in (peers[:2], peers[2:]))
+        table.add(name, f"`{row['view']}`", *(pair(row, key) for key in (*peers, "Ferry")), *over)
+    plain, pinned = (geometric_mean(all_gains(rows, *some)) for some in (peers[:2], peers[2:]))
+    means = (show(mean_rates(rows, key)) for key in (*peers, "Ferry"))
+    table.add("Geometric mean", "", *means, show(plain, "{:.1f}x"), show(pinned, "{:.1f}x"))
+    work = "Eight layouts, geometric mean"
+    table.aim(work, "the better of PyTorch and CuPy", plain, 10)
+    table.aim(work, "PyTorch through a reused pinned buffer", pinned, 2.5)
+    table.aim("Eight layouts, the worst", "the best peer", least(all_gains(rows, *peers)), 1)
+    return table
+
+
+def against_peers(title: str, caption: str, rows: Figures, *peers: str) -> Table:
+    table = Table(title, caption, ("", "View", *peers, "Ferry", "Ferry is faster by"))
+    for name, row in rows.items():
+        cells = (pair(row, key) for key in (*peers, "Ferry"))
+        table.add(name, f"`{row['view']}`", *cells, show(gains(row, *peers), TIMES))
+    return table
+
+
+def random(figures: Figures) -> Table:
+    rows, peers = figures.get("rows", {}), ("PyTorch, pinned", "CuPy, pinned")
+    caption = (
+        f"GB/s, up / down, for views of 64 MiB or more from seed {figures.get('seed')}. "
+        "Each peer reuses a pinned buffer, which NumPy packs for CuPy."
+    )
+    table = against_peers("Random layouts", caption, rows, *peers)
+    worst = least(all_gains(rows, *peers))
+    slowest = [least(rates(row, "Ferry")[side] for row in rows.values()) for side in (0, 1)]
+    table.add("The worst", "", "", "", show(slowest), show(worst, TIMES))
+    table.aim("Random layouts, the worst", "the best peer", worst, 1)
+    return table
+
+
+def streamed(figures: Figures) -> Table:
+    table = Table(
+        "Streamed kernels",
+        "GB/s each way: 4 GiB up and 4 GiB down, within 512 MiB of device memory.",
+        ("", *KERNELS.values()),
+    )
+    both = number(figures, "link", "both")
+    table.add("Pinned link, both ways at once", *[show(both)] * len(KERNELS))
+    for key, name in {
+        "CuPy loop": "A CuPy loop: `asarray`, kernel, `get`",
+        "three streams": "Three streams with reused pinned buffers",
+        "pageable": "Ferry, from pageable memory",
+        "pinned": "Ferry, from pinned arrays",
+    }.items():
+        table.add(name, *(show(number(figures, key, kernel, "rate")) for kernel in KERNELS))
+    for key, name in (("batches", "Batches"), ("peak_mib", "Peak of device memory, MiB")):
+        pairs = (
+            [number(figures, kind, k, key) for kind in ("pageable", "pinned")] for k in KERNELS
+        )
+        table.add(f"{name}, pageable / pinned", *(show(one, WHOLE) for one in pairs))
+    for kernel, name in KERNELS.items():
+        streams, pageable, pinned = (
+            number(figures, key, kernel, "rate") for key in ("three streams", "pageable", "pinned")
+        )
+        table.aim(f"Streamed {name}", "three hand-written streams", ratio(pageable, streams), 2)
+        work = f"Streamed {name}, from pinned arrays"
+        table.aim(work, "of the two-way link", ratio(pinned, both), 0.85, SHARE)
+    return table
+
+
+def resident(figures: Figures) -> Table:
+    table = Table("Resident kernels", "GB/s, read plus written.", ("", "GB/s", "Of a copy"))
+    copy, plain = number(figures, "copy"), number(figures, "plain blur")
+    own = {f"Ferry, {name}": number(figures, "ferry", name) for name in figures.get("ferry", {})}
+    for name, rate in {"Device-to-device copy": copy, "Plain 5x5 blur": plain, **own}.items():
+        table.add(name, show(rate, WHOLE), show(ratio(rate, copy), SHARE))
+    for name in ("elementwise", "sum", "transpose", "interleaved to planar"):
+        share = ratio(number(figures, "ferry", name), copy)
+        table.aim(f"Resident {name}", "of a device-to-device copy", share, 0.8, SHARE)
+    gain = ratio(number(figures, "ferry", "blur"), plain)
+    table.aim("Resident 5x5 blur", "the plain CUDA kernel", gain, 2)
+    return table
+
+
+def latency(figures: Figures) -> Table:
+    table = Table("Small calls", "Microseconds.", ("", "The driver", "Ferry", "Ratio"))
+    for name, row in figures.get("rows", {}).items():
+        driver, own = number(row, "driver"), number(row, "ferry")
+        table.add(name, show(driver), show(own), show(ratio(own, driver), TIMES))
+        table.limit(name, "the bare driver call's time", ratio(own, driver), 1.5)
+    if not table.targets:
+        table.limit("A 4 KiB upload; a cached launch", "the bare driver call's time", math.nan, 1.5)
+    return table
+
+
+def apis(figures: Figures) -> Table:
+    table = Table(
+        "Each API",
+        "GB/s, up / down. An API's ceiling is what it does from its own pinned or mapped memory.",
+        ("", *(f"`{api}`" for api in APIS)),
+    )
+    rows = {api: find(figures, api, "rows") or {} for api in APIS}
+    table.add("Its ceiling", *(show(rates(figures, api, "link")) for api in APIS))
+    for name in dict.fromkeys(name for some in rows.values() for name in some):
+        table.add(name, *(show(rates(rows, api, name, "Ferry")) for api in APIS))
+    means = {api: mean_rates(rows[api], "Ferry") for api in APIS}
+    table.add("Geometric mean", *map(show, means.values()))
+    cuda = geometric_mean(means["cuda"])
+    for api in APIS[1:]:
+        ceiling = ratio(geometric_mean(rates(figures, api, "link")), cuda)
+        goal, note = (ceiling, " (its own ceiling)") if ceiling < 0.6 else (0.6, "")
+        share = ratio(geometric_mean(means[api]), cuda)
+        table.aim(f"Eight layouts on `{api}`", f"of CUDA's{note}", share, goal, SHARE)
+    return table
+
+
+def host(figures: Figures) -> Table:
+    rows = figures.get("rows", {})
+    caption = "GB/s, from a view to a C-ordered array / back."
+    table = against_peers("Copies on the host", caption, rows, "np.copyto")
+    every = all_gains(rows, "np.copyto")
+    means = (show(mean_rates(rows, key)) for key in ("np.copyto", "Ferry"))
+    table.add("Geometric mean", "", *means, show(geometric_mean(every), TIMES))
+    table.aim("Copies on the host, geometric mean", "`np.copyto`", geometric_mean(every), 2)
+    table.aim("Copies on the host, the worst", "`np.copyto`", least(every), 1)
+    return table
+
+
+def cpu(figures: Figures) -> Table:
+    table = Table(
+        "The `cpu` back end",
+        f"Milliseconds, on {show(number(figures, 'threads'), WHOLE)} threads.",
+        ("", "C with OpenMP", "Ferry", "Ferry is faster by"),
+    )
+    every = []
+    for name, row in figures.get("kernels", {}).items():
+        times = [number(row, key) * 1e3 for key in ("openmp", "ferry")]
+        every.append(ratio(*times))
+        table.add(name, *(show(time, "{:.2f}") for time in times), show(every[-1], TIMES))
+    table.aim("The `cpu` back end, the worst kernel", "C at -O3 with OpenMP", least(every), 1)
+    return table
+
+
+def scaling(figures: Figures) -> Table:
+    table = Table(
+        "Ten times the size",
+        "GB/s, up / down. Growth is that of the process's resident memory beyond its arrays, from "
+        "opening a context to its peak in the large copies.",
+        ("", "MiB", "Small", "Large", "Time per byte", "Growth, MiB"),
+    )
+    rises, growths = [], []
+    for device, rows in figures.get("devices", {}).items():
+        for name, row in rows.items():
+            rise = ratios(rates(row, "small"), rates(row, "large"))
+            growth = number(row, "large", "growth_mib")
+            sizes = [number(row, size, "bytes") / 2**20 for size in ("small", "large")]
+            cells = pair(row, "small"), pair(row, "large"), show(rise, TIMES), show(growth, WHOLE)
+            table.add(f"{name} on `{device}`", show(sizes, WHOLE), *cells)
+            rises += rise
+            if not row["large"] or "growth_mib" in row["large"]:  # a software driver has none
+                growths.append(growth)
+    table.limit("Staging memory", "", greatest(growths), 256, "{:.0f} MiB")
+    work = "Time per byte at ten times the size, the worst"
+    table.limit(work, "that at the smaller size", greatest(rises), 1)
+    return table
+
+
+def plan(figures: Figures) -> Table:
+    table = Table(
+        "Running a plan again",
+        "Microseconds of host time for three small tasks on resident arrays.",
+        ("", "Median", "With `ferry_finish`", "The first time that it runs again"),
+    )
+    for name, row in figures.get("rows", {}).items():
+        table.add(name, *(show(number(row, key)) for key in ("run", "finish", "first")))
+    return table
+
+
+def microscopy(figures: Figures) -> Table:
+    sizes = (show(number(figures, key) / 2**20, WHOLE) for key in ("bytes", "budget"))
+    busy = [number(figures, "Ferry", key) * 1e3 for key in ("packing", "uploading", "computing")]
+    table = Table(
+        "A pipeline",
+        f"examples/microscopy.fy on a scan of {' MiB, within '.join(sizes)} MiB. The projections "
+        f"differ by at most {show(number(figures, 'difference'), '{:.1e}')} of the brightest "
+        f"value. Ferry packs / uploads / computes for {show(busy, WHOLE)} ms.",
+        ("", "ms", "Batches", "Peak, MiB", "Bytes up, of the input"),
+    )
+    for name in ("CuPy in chunks", "Ferry"):
+        seconds, batches, peak, up = (
+            number(figures, name, key) for key in ("seconds", "batches", "peak_mib", "bytes_up")
+        )
+        counts = (show(value, WHOLE) for value in (seconds * 1e3, batches, peak))
+        table.add(name, *counts, show(ratio(up, number(figures, "bytes")), "{:.2f}"))
+    return table
+
+
+TABLES: dict[str, Callable[[Figures], Table]] = {
+    make.__name__: make
+    for make in (
+        *(ceilings, dense, layouts, random, streamed, resident, latency, apis),
+        *(host, cpu, scaling, plan, microscopy),
+    )
+}
