@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,6 +27,14 @@ int fy_allowed_cpus(void) {
 
 int64_t fy_physical_memory(void) {
     return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+void fy_fault_in(intptr_t address) {
+#if defined(MADV_POPULATE_WRITE)
+    madvise((void *)fy_round_down(address, sysconf(_SC_PAGESIZE)), 1, MADV_POPULATE_WRITE);
+#else
+    (void)address;
+#endif
 }
 
 bool fy_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {

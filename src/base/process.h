@@ -10,6 +10,10 @@
 int fy_allowed_cpus(void);
 int64_t fy_physical_memory(void);
 
+/* Takes now the page fault that a write to `address` would, where the kernel allows it. No byte
+ * changes. */
+void fy_fault_in(intptr_t address);
+
 /* The thread has an 8 MiB stack, and leaves asynchronous signals to the application's threads. */
 bool fy_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

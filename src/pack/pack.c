@@ -1,11 +1,15 @@
 #include "pack/pack.h"
 
+#include "base/process.h"
 #include "pack/stretches.h"
 #include "pack/tiles.h"
 #include "pack/transpose.h"
 
 enum {
     DEFAULT_PART_SIZE = 256 << 10,
+    HUGE_PAGE_SIZE = 2 << 20,
+    /* More than the link carries while the kernel clears a huge page. */
+    FAULT_DISTANCE = 16 << 20,
     /* These count the bytes of all cache lines touched, on the side that touches more. */
     SMALLEST_COLD = 2 << 20,
     SMALLEST_SHARED = 512 << 10,
@@ -68,11 +72,28 @@ void fy_pack(const fy_packing *packing) {
     fy_finish_sweeps(manner);
 }
 
+static int64_t destination_of(fy_packing packing, int64_t byte) {
+    packing.end = byte + 1;
+    return box_at(&packing, byte).start[FY_TO];
+}
+
+/* Threads that first touch one huge page at the same time each clear a page, all but one in vain.
+ * So one part for each huge page faults it in, well before the others arrive. */
+static void fault_ahead(const fy_packing *part) {
+    if (part->to != FY_HOME || part->end + FAULT_DISTANCE >= fy_region_bytes(part->region))
+        return;
+    int64_t first = destination_of(*part, part->begin + FAULT_DISTANCE);
+    int64_t next = destination_of(*part, part->end + FAULT_DISTANCE);
+    if (first / HUGE_PAGE_SIZE != next / HUGE_PAGE_SIZE)
+        fy_fault_in(next);
+}
+
 static void pack_part(void *user, int64_t part) {
     fy_packing packing = *(const fy_packing *)user;
     packing.begin += part * packing.part_size;
     packing.end = fy_min(packing.end, packing.begin + packing.part_size);
     fy_pack(&packing);
+    fault_ahead(&packing);
 }
 
 void fy_pack_task(fy_packing *packing, fy_task *task) {
@@ -91,8 +112,8 @@ typedef struct shared_copy {
     int64_t bands;
 } shared_copy;
 
-/* Parts that run together come from different bands of the destination. Threads that first touch
- * one huge page at the same time would each clear a page, and all but one in vain. */
+/* Parts that run together come from different bands of the destination, and so fault in different
+ * huge pages. */
 static void copy_part(void *user, int64_t part) {
     const shared_copy *copy = user;
     int64_t band = part % copy->bands, count = copy->tiles.count;

@@ -22,7 +22,8 @@ typedef struct fy_packing {
 /* Copies on this thread. */
 void fy_pack(const fy_packing *packing);
 
-/* A task that shares the copy among threads. `packing` must outlive it. */
+/* A task that shares the copy among threads. `packing` must outlive it. When it writes FY_HOME, it
+ * may fault in pages that hold later bytes of the region. */
 void fy_pack_task(fy_packing *packing, fy_task *task);
 
 /* Copies all of a simplified region's FY_AWAY to its FY_HOME, in whatever order is fastest. Both

@@ -209,6 +209,21 @@ TEST(a_range_is_copied_and_no_other_byte_or_page_is_touched) {
     check_ranges((rng){2}, 1200, 24000, false);
 }
 
+TEST(short_rows_are_read_up_to_the_very_end_of_their_pages) {
+    rng random = {6};
+    for (int round = 0; round < 100; round++) {
+        int64_t count = random_between(&random, 6, 24), step = random_between(&random, 2, 3);
+        int64_t row_count = fy_min(150, ARENA_SIZE / page / 2);
+        fy_region region = {
+            .rank = 3,
+            {{1, {1, 1}}, {count, {1, round % 2 ? step : -step}}, {row_count, {count, 2 * page}}}};
+        for (int side = 0; side < 2; side++)
+            place(&random, &region, side, &arenas[side]);
+        check_each_set(fy_pack, (fy_packing){&region, FY_TO, .end = count * row_count}, round,
+                       false);
+    }
+}
+
 TEST(no_gap_is_written_even_with_its_old_value) {
     check_ranges((rng){3}, 500, 6000, true);
 }
@@ -299,6 +314,7 @@ int main(void) {
         return EXIT_FAILURE;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_range_is_copied_and_no_other_byte_or_page_is_touched),
+        cmocka_unit_test(short_rows_are_read_up_to_the_very_end_of_their_pages),
         cmocka_unit_test(no_gap_is_written_even_with_its_old_value),
         cmocka_unit_test(the_trap_catches_a_gap_written_with_its_old_value),
         cmocka_unit_test(threads_copy_a_whole_region_in_any_order),

@@ -1,5 +1,6 @@
 /* How many threads there are, and which copies they join. */
 #include "base/math.h"
+#include "base/memory.h"
 #include "base/process.h"
 #include "base/quota.h"
 #include "pack/pack.h"
@@ -12,8 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 static void write_file(const char *root, const char *name, const char *text) {
     char path[PATH_MAX];
@@ -118,6 +121,39 @@ TEST(threads_stay_out_of_small_copies_and_persist_after_large_ones) {
     fy_workers_destroy(workers);
 }
 
+static bool is_resident(intptr_t address) {
+    unsigned char flags = 0;
+    require(mincore((void *)address, 1, &flags) == 0);
+    return flags & 1;
+}
+
+TEST(unpacking_faults_in_later_pages_of_its_region_and_no_others) {
+    int64_t page = sysconf(_SC_PAGESIZE), size = 64 * FY_MIB, part = 2 * FY_MIB, early = 0;
+    char *to = fy_map_zeros(size), *from = fy_map_zeros(part);
+    require(to && from);
+    madvise(to, size, MADV_NOHUGEPAGE);
+    fy_fault_in((intptr_t)to);
+    bool is_supported = is_resident((intptr_t)to);
+    fy_region region = {
+        {(intptr_t)to, (intptr_t)from}, 2, {{page, {1, 1}}, {size / page / 2, {2 * page, page}}}};
+    fy_packing packing = {&region, FY_HOME, .end = part};
+    fy_task task;
+    fy_pack_task(&packing, &task);
+    for (int64_t i = 0; i < task.parts; i++)
+        task.run(task.user, i);
+    for (int64_t at = 2 * part; at < size; at += 2 * page) {
+        early += is_resident((intptr_t)to + at);
+        require(!is_resident((intptr_t)to + at + page));
+    }
+    fy_unmap(to, size);
+    fy_unmap(from, part);
+    if (!is_supported) {
+        print_message("skipped: this system has no MADV_POPULATE_WRITE\n");
+        skip();
+    }
+    assert_int_equal(early, 2); /* one for each huge page that the range spans */
+}
+
 typedef struct meeting {
     int64_t wanted;
     _Atomic int64_t arrived, gave_up;
@@ -154,6 +190,7 @@ int main(void) {
         cmocka_unit_test(no_quota_and_nonsense_are_no_limit),
         cmocka_unit_test(the_allowance_follows_affinity),
         cmocka_unit_test(threads_stay_out_of_small_copies_and_persist_after_large_ones),
+        cmocka_unit_test(unpacking_faults_in_later_pages_of_its_region_and_no_others),
         cmocka_unit_test(sleepers_wake_for_every_part),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
