@@ -162,6 +162,11 @@ typedef struct fy_ir_call {
     fy_expr *scalars[FY_MAX_SCALARS];
 } fy_ir_call;
 
+/* Heads an allocation that is freed with the IR. */
+typedef struct fy_memo {
+    struct fy_memo *next;
+} fy_memo;
+
 /* Immutable once built, so threads may share it. Arrays and scalars are numbered as in the
  * kernel's fy_signature. Every path assigns a variable before reading it. */
 typedef struct fy_ir {
@@ -182,6 +187,7 @@ typedef struct fy_ir {
     fy_ir_array *temporaries;
     fy_ir_call *calls;
     const struct fy_facts *facts; /* set by fy_study() */
+    fy_memo *_Atomic memos;       /* the emitter's plans: a list to which any thread may add */
 } fy_ir;
 
 /* What one launch gives a kernel, apart from its arrays' contents. */

@@ -24,13 +24,15 @@ typedef struct services {
     void (*swapped)(bool is_blocked);
     double (*from_half)(uint16_t half);
     uint16_t (*to_half)(double value);
+    void *(*check)(size_t size, const void *at);
 } services;
 
 static const char prelude[] = COMPILE_QUICKLY
     "#include <math.h>\n"
     "typedef _Bool bool;\n"
     "static struct { unsigned x; void (*wait)(int); void (*swapped)(bool);\n"
-    "    double (*from_half)(unsigned short); unsigned short (*to_half)(double); } *host;\n"
+    "    double (*from_half)(unsigned short); unsigned short (*to_half)(double);\n"
+    "    void *(*check)(__SIZE_TYPE__, const void *); } *host;\n"
     "static struct { unsigned x; } blockIdx;\n"
     "#define " FY_ENTRY_POINT " gpu_main\n"
     "#define UPDATE(at, value) ({ __auto_type was = *(at); *(at) = (value); was; })\n";
@@ -40,7 +42,9 @@ static const char cuda_prelude[] =
     "#define __device__\n"
     "#define __global__\n"
     "#define __forceinline__\n"
-    "#define __launch_bounds__(n)\n"
+    "#define __launch_bounds__(...)\n"
+    "typedef struct { unsigned x, y; } uint2;\n"
+    "typedef struct { unsigned x, y, z, w; } uint4;\n"
     "#define __shared__ static\n"
     "#define __syncthreads() host->wait(__LINE__)\n"
     "#define memcpy __builtin_memcpy\n"
@@ -71,12 +75,29 @@ static const char shader_prelude[] =
                "#define from_bits_f32(x) AS(f32, u32, x)\n"
                "#define from_bits_f64(x) AS(f64, u64, x)\n";
 
+/* Each "*(T *)(address)" becomes "*(T *)host->check(sizeof(T), address)". */
+static void append_checked(fy_text *source, const char *text, const char *end) {
+    static const char mark[] = " *)(";
+    for (const char *cast; (cast = strstr(text, mark)) && cast < end; text = cast + strlen(mark)) {
+        const char *type = cast;
+        while (type[-1] != '(')
+            type--;
+        fy_text_print(source, "%.*s *)", (int)(cast - text), text);
+        if (type[-2] == '*')
+            fy_text_print(source, "host->check(sizeof(%.*s), ", (int)(cast - type), type);
+        else
+            fy_text_print(source, "(");
+    }
+    fy_text_print(source, "%.*s", (int)(end - text), text);
+}
+
 static void adapt_cuda(const char *cuda, int binding_count, fy_text *source, fy_text *call) {
     static const char linkage[] = "extern \"C\"";
     const char *entry = strstr(cuda, linkage);
     require(entry);
-    fy_text_print(source, "%s%.*s%s", cuda_prelude, (int)(entry - cuda), cuda,
-                  entry + strlen(linkage));
+    fy_text_print(source, "%s", cuda_prelude);
+    append_checked(source, cuda, entry);
+    fy_text_print(source, "%s", entry + strlen(linkage));
     fy_text_print(call, "gpu_main(*(const parameters *)given");
     for (int binding = 0; binding < binding_count; binding++)
         fy_text_print(call, ", bindings[%d]", binding);
@@ -136,6 +157,8 @@ static struct {
     const fy_native_kernel *kernel;
     const fy_arguments *arguments;
     char *bindings[FY_MAX_BINDINGS + 1];
+    const size_t *sizes;
+    gpu_accesses accesses;
     uint32_t group;
     int stopped_at[MOST_THREADS]; /* the line where each waits */
     int interruptions;
@@ -152,6 +175,17 @@ static void wait_at(int line) {
 static void swapped(bool is_blocked) {
     if (is_blocked || (random_chance(&block.random, 30) && block.interruptions++ < INTERRUPTIONS))
         wait_at(INTERRUPTED);
+}
+
+static void *check_access(size_t size, const void *at) {
+    bool is_inside = !block.sizes;
+    for (int i = 0; i < FY_MAX_BINDINGS && !is_inside; i++)
+        is_inside = block.sizes[i] >= size &&
+                    (uintptr_t)at - (uintptr_t)block.bindings[i] <= block.sizes[i] - size;
+    block.accesses.misaligned += (uintptr_t)at % size != 0;
+    block.accesses.outside += !is_inside;
+    block.accesses.of_size[size]++;
+    return (void *)at;
 }
 
 /* Plays one thread of every block in turn. */
@@ -195,9 +229,12 @@ static void make_fibre(uint32_t thread) {
     fibre->uc_stack.ss_size = 0; /* else AddressSanitizer clears it at every switch */
 }
 
-void run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
-                     char *const bindings[FY_MAX_BINDINGS]) {
-    block.shared = (services){0, wait_at, swapped, fy_half_to_double, fy_double_to_half};
+gpu_accesses run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
+                             char *const bindings[FY_MAX_BINDINGS], const size_t *sizes) {
+    block.shared =
+        (services){0, wait_at, swapped, fy_half_to_double, fy_double_to_half, check_access};
+    block.sizes = sizes;
+    block.accesses = (gpu_accesses){0};
     block.interruptions = 0;
     block.kernel = kernel;
     block.arguments = arguments;
@@ -208,4 +245,7 @@ void run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *argumen
     for (block.group = 0; block.group < arguments->groups; block.group++)
         while (run_until_barrier() != FINISHED)
             continue;
+    assert_int_equal(block.accesses.misaligned, 0);
+    assert_int_equal(block.accesses.outside, 0);
+    return block.accesses;
 }

@@ -12,10 +12,16 @@
 void build_gpu_on_host(const fy_ir *ir, const fy_variant *variant, fy_target target,
                        fy_native_kernel *kernel);
 
+/* CUDA's plain loads and stores. */
+typedef struct gpu_accesses {
+    int64_t misaligned, outside, of_size[16 + 1];
+} gpu_accesses;
+
 /* Each thread runs until its next barrier or shuffle, so a missing barrier gives a wrong answer. In
  * shader C, threads also take turns between atomic swaps. Fails the test if the threads of a group
- * do not all reach the same barrier. */
-void run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
-                     char *const bindings[FY_MAX_BINDINGS]);
+ * do not all reach the same barrier, or if an access in CUDA is misaligned, or outside the
+ * bindings. `sizes` has one for each of those, or is NULL. */
+gpu_accesses run_gpu_on_host(const fy_native_kernel *kernel, const fy_arguments *arguments,
+                             char *const bindings[FY_MAX_BINDINGS], const size_t *sizes);
 
 #endif

@@ -26,7 +26,8 @@ typedef struct trial {
     fy_values values;
     fy_window windows[FY_MAX_ARRAYS];
     fy_call call;
-    size_t starts[FY_MAX_BINDINGS], size; /* of the bindings, within `memory` */
+    size_t starts[FY_MAX_BINDINGS], sizes[FY_MAX_BINDINGS]; /* of the bindings, within `memory` */
+    size_t size;
     char *memory;
 } trial;
 
@@ -147,7 +148,7 @@ static void prepare(trial *t, const fy_variant *variant) {
     t->call.values = &t->values;
     t->call.windows = t->windows;
 
-    size_t sizes[FY_MAX_ARRAYS] = {0};
+    size_t *sizes = t->sizes + 1;
     layout kind = (layout)fy_max(0, random_between(t->random, -1, SCRAMBLED));
     t->size = GUARD;
     for (int array = 0; array < t->ir->array_count; array++) {
@@ -175,7 +176,7 @@ static char *run(const trial *t, const build *made, const fy_call *call) {
     fy_lay_out_call(t->ir, &made->variant, (fy_target){made->dialect}, call, &arguments);
     assert_in_range(arguments.groups, 1, call->max_groups);
     if (made->dialect != FY_DIALECT_C)
-        run_gpu_on_host(&made->kernel, &arguments, bindings);
+        run_gpu_on_host(&made->kernel, &arguments, bindings, t->sizes);
     else
         for (int64_t group = arguments.groups; group-- > 0;)
             made->kernel.run(arguments.parameters, bindings, group);

@@ -114,7 +114,7 @@ static void run_shader(const fy_ir *ir, fy_target target, const fy_values *value
     fy_arguments arguments;
     build_gpu_on_host(ir, &variant, target, &kernel);
     fy_lay_out_call(ir, &variant, target, &call, &arguments);
-    run_gpu_on_host(&kernel, &arguments, bindings);
+    run_gpu_on_host(&kernel, &arguments, bindings, NULL);
     fy_native_unload(&kernel);
     assert_int_equal(fy_load_number(FERRY_U32, bindings[0]).u, 0);
 }

@@ -154,6 +154,13 @@ static void write_store(fy_writer *writer, const fy_stmt *stmt, fy_place place) 
         fy_write_store(writer, stmt->access->array, place.address, value);
 }
 
+static void write_late_store(fy_writer *writer, const fy_stmt *stmt) {
+    ferry_type type = element_type(writer->plan->ir, stmt->access);
+    fy_term value = {fy_convert(writer, fy_expression(writer, stmt->value), type), type};
+    fy_line(writer, "late%d[item] = %s;", stmt->access->id,
+            fy_convert(writer, value, fy_stored_type(type)));
+}
+
 static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
     const fy_ir *ir = writer->plan->ir;
     const fy_access *access = stmt->access;
@@ -171,6 +178,10 @@ void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {
         assign(writer, stmt->target,
                (fy_term){fy_string(writer, "early%d[item]", stmt->access->id),
                          fy_stored_type(element_type(writer->plan->ir, stmt->access))});
+        return;
+    }
+    if (writer->path == FY_PATH_DENSE && fy_is_late(writer->plan, stmt->access)) {
+        write_late_store(writer, stmt);
         return;
     }
     fy_line(writer, "{");

@@ -107,13 +107,14 @@ typedef struct fy_dialect_table {
     const char *unaliased;      /* qualifies a pointer */
     const char *run; /* qualifies the function that holds the kernel, unless the entry point does */
     /* Calls it, or else opens and declares `group`. $N name, $B the bindings as parameters, $A the
-     * arrays as arguments. */
+     * arrays as arguments, $R nothing or a comma and fy_count_resident_groups(). */
     const char *entry;
     bool takes_starts; /* each binding is a whole buffer, followed by the offset where it starts */
     const char *binding; /* $I number */
 
     const char *thread, *barrier; /* GPUs alone */
     const char *group_memory;     /* qualifies an array that a group's threads share */
+    int widest_access;            /* bytes; beyond a word, they are a uint2 or a uint4 */
     int group_bytes;              /* how much of that reductions may take */
 
     const char *helpers[FY_HELPER_COUNT]; /* where there is no portable one, or a better one */

@@ -25,13 +25,14 @@ const fy_dialect_table fy_dialect_cuda = {
     .local = "",
     .unaliased = "__restrict__",
     .run = "static __device__ __forceinline__",
-    .entry = "extern \"C\" __global__ void __launch_bounds__(256) $N(const parameters p$B) {\n"
+    .entry = "extern \"C\" __global__ void __launch_bounds__(256$R) $N(const parameters p$B) {\n"
              "run(p, blockIdx.x, binding0$A);\n"
              "}\n",
     .binding = "binding$I",
     .thread = "(i32)threadIdx.x",
     .barrier = "__syncthreads();",
     .group_memory = "__shared__ ",
+    .widest_access = 16,
     .group_bytes = 16 << 10,
     .helpers =
         {

@@ -55,6 +55,7 @@ const fy_dialect_table fy_dialect_opencl = {
     .thread = "(i32)get_local_id(0)",
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE);",
     .group_memory = "local ",
+    .widest_access = 16,
     .group_bytes = 16 << 10,
     .helpers =
         {

@@ -49,6 +49,7 @@ const fy_dialect_table fy_dialect_shader = {
     .thread = "(i32)thread_number()",
     .barrier = "group_barrier();",
     .group_memory = "SHARED ",
+    .widest_access = 4,
     .group_bytes = 16 << 10,
     .helpers =
         {

@@ -1,5 +1,6 @@
 /* Putting a kernel's source together: prelude, parameters, schedule and entry point. */
 #include "base/math.h"
+#include "lang/emit/copy.h"
 #include "lang/emit/geometry.h"
 #include "lang/shader.h"
 
@@ -29,7 +30,9 @@ static void write_canary(fy_writer *writer) {
 /* Also closes the function. */
 static void write_kernel(fy_writer *writer, const char *fault_word) {
     fy_line(writer, "u32 fault = 0u;");
-    if (writer->dialect->is_gpu)
+    if (writer->plan->is_copy)
+        fy_write_copy_schedule(writer);
+    else if (writer->dialect->is_gpu)
         fy_write_gpu_schedule(writer);
     else
         fy_write_cpu_schedule(writer);
@@ -46,6 +49,8 @@ static const char *binding_address(fy_writer *writer, int binding) {
 
 static const char *array_address(fy_writer *writer, int array) {
     const fy_plan *plan = writer->plan;
+    if (plan->is_copy)
+        return binding_address(writer, plan->variant->bindings[array]);
     fy_term offset = {fy_string(writer, "p.%s_offset", fy_array_name(writer, array)),
                       plan->index_type};
     if (writer->dialect->is_shader)
@@ -66,8 +71,10 @@ static void write_entry(fy_writer *writer) {
         if (writer->dialect->takes_starts)
             bindings = fy_string(writer, "%s, u64 start%d", bindings, binding);
     }
+    int resident = fy_count_resident_groups(plan);
     fy_text_print(&writer->code, "\n%s",
-                  FY_FILL(writer, writer->dialect->entry, "NBA", FY_ENTRY_POINT, bindings, arrays));
+                  FY_FILL(writer, writer->dialect->entry, "NBAR", FY_ENTRY_POINT, bindings, arrays,
+                          resident ? fy_string(writer, ", %d", resident) : ""));
     for (int binding = 0; writer->dialect->takes_starts && binding < plan->binding_count; binding++)
         fy_line(writer, "%s += start%d;", binding_address(writer, binding), binding);
 }
@@ -137,9 +144,10 @@ static ferry_status write_source(fy_writer *writer, fy_text *source) {
 
 ferry_status fy_emit_untranslated(const fy_ir *ir, const fy_variant *variant, fy_target target,
                                   fy_text *source) {
-    fy_plan plan;
-    fy_make_plan(ir, variant, target, &plan);
-    fy_writer writer = {&plan, plan.dialect};
+    const fy_plan *plan = fy_keep_plan(ir, variant, target);
+    if (!plan)
+        return FY_OUT_OF_MEMORY();
+    fy_writer writer = {plan, plan->dialect};
     ferry_status status = write_source(&writer, source);
     fy_text_free(&writer.prelude);
     fy_text_free(&writer.code);
@@ -160,12 +168,25 @@ ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target targe
     return status;
 }
 
+static void lay_out(const fy_plan *plan, const fy_call *call, fy_arguments *arguments) {
+    if (plan->is_copy) {
+        fy_copy_geometry geometry;
+        fy_tile_copy(plan, call, &geometry);
+        fy_pack_copy_parameters(plan, &geometry, arguments);
+        arguments->groups = (uint32_t)geometry.groups;
+        return;
+    }
+    fy_geometry geometry;
+    fy_find_geometry(plan, call, &geometry);
+    fy_pack_parameters(plan, call->values, &geometry, arguments);
+    arguments->groups = (uint32_t)geometry.groups;
+}
+
 void fy_lay_out_call(const fy_ir *ir, const fy_variant *variant, fy_target target,
                      const fy_call *call, fy_arguments *arguments) {
-    fy_plan plan;
-    fy_geometry geometry;
-    fy_make_plan(ir, variant, target, &plan);
-    fy_find_geometry(&plan, call, &geometry);
-    fy_pack_parameters(&plan, call->values, &geometry, arguments);
-    arguments->groups = (uint32_t)geometry.groups;
+    fy_plan made;
+    const fy_plan *kept = fy_find_plan(ir, variant, target);
+    if (!kept)
+        fy_make_plan(ir, variant, target, &made);
+    lay_out(kept ? kept : &made, call, arguments);
 }

@@ -113,14 +113,30 @@ static void merge_axes(const fy_plan *plan, fy_geometry *geometry) {
 
 /* ---- Choices that rest on the tiles ---- */
 
+/* Whether every pack is aligned if the window's first element is, which the kernel asks. */
+static bool aligns_packs(const fy_plan *plan, const fy_geometry *geometry, int array) {
+    const fy_window *window = &geometry->windows[array];
+    int64_t bits = 0;
+    for (int axis = 0; window->cover.any && axis < plan->ir->arrays[array].rank; axis++) {
+        int64_t first = geometry->box.begin[plan->inner] - window->cover.axes[axis].begin[0];
+        if (plan->dense_strides[array][axis] != 0)
+            bits |= first * plan->dense_strides[array][axis];
+        else if (fy_window_count(window, axis) > 1)
+            bits |= window->strides[axis];
+    }
+    return (bits & (fy_pack_alignment(plan, array) - 1)) == 0;
+}
+
 static bool is_dense(const fy_plan *plan, const fy_geometry *geometry) {
-    if (plan->dialect->is_gpu && geometry->item_step != fy_dense_item_step(plan))
+    if (plan->dialect->is_gpu && plan->pack == 0 && geometry->item_step != fy_dense_item_step(plan))
         return false;
     if (plan->folded >= 0 && fy_box_extent(&geometry->box, plan->folded) !=
                                  fy_constant_extent(plan->ir->indices[plan->folded].bound))
         return false;
     for (int array = 0; array < plan->ir->array_count; array++) {
         const fy_window *window = &geometry->windows[array];
+        if (plan->pack > 1 && !aligns_packs(plan, geometry, array))
+            return false;
         for (int axis = 0; axis < plan->ir->arrays[array].rank; axis++) {
             int dense = plan->dense_strides[array][axis];
             if (dense != 0 && fy_window_count(window, axis) > 1 && window->strides[axis] != dense)

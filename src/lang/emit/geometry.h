@@ -10,9 +10,9 @@ typedef struct fy_geometry {
     fy_window windows[FY_MAX_ARRAYS];
 
     int64_t tile[FERRY_MAX_RANK]; /* its extents, each at most 2^30 */
-    int64_t tile_count, groups;
+    int64_t tiles[FERRY_MAX_RANK], tile_count, groups;
     int64_t pace;  /* a CPU's group takes this many tiles in a row; a GPU's takes every such tile */
-    bool is_dense; /* the dense path may run */
+    bool is_dense; /* the dense path may run; in a plan with packs, they may be wide */
 
     int threads[FERRY_MAX_RANK], shift[FERRY_MAX_RANK]; /* a GPU thread's number, by variable */
     int item_step;

@@ -60,12 +60,15 @@ static fy_term load_from_words(fy_writer *writer, int array, ferry_type type, co
                      type};
 }
 
-fy_term fy_load(fy_writer *writer, int array, const char *address) {
-    ferry_type type = fy_stored_type(writer->plan->ir->arrays[array].type);
+fy_term fy_load_as(fy_writer *writer, int array, ferry_type type, const char *address) {
     if (writer->dialect->is_shader)
         return load_from_words(writer, array, type, address);
     return (fy_term){FY_FILL(writer, writer->dialect->load, "TA", fy_type_word(type), address),
                      type};
+}
+
+fy_term fy_load(fy_writer *writer, int array, const char *address) {
+    return fy_load_as(writer, array, fy_stored_type(writer->plan->ir->arrays[array].type), address);
 }
 
 static void store_in_words(fy_writer *writer, int array, const char *address, fy_term value) {

@@ -1,5 +1,6 @@
 /* The block of parameters. One list of its fields serves both to declare it and to fill it. */
 #include "base/math.h"
+#include "lang/emit/copy.h"
 #include "lang/emit/geometry.h"
 
 #include <string.h>
@@ -14,35 +15,42 @@ typedef struct block {
 } block;
 
 /* The name is the owner's, then `name`, then `axis` unless that is negative. */
-static void put(block *fields, ferry_type type, const char *name, int axis, fy_number value) {
-    size_t size = ferry_type_size(type);
-    size_t at = (size_t)fy_round_up((int64_t)fields->size, (int64_t)size);
-    fields->size = at + size;
+static void declare(const block *fields, ferry_type type, const char *name, int axis) {
+    fy_writer *writer = fields->writer;
+    fy_line(writer, "%s %s%s%s%s;", fy_type_word(type), fields->owner ? fields->owner : "",
+            fields->owner && *name ? "_" : "", name, axis < 0 ? "" : fy_string(writer, "%d", axis));
+}
+
+/* A field has 4 or 8 bytes. Any call has been declared first, so it fits. */
+static inline void put(block *fields, ferry_type type, const char *name, int axis, int64_t bits) {
+    uint32_t word = (uint32_t)bits, zero = 0;
+    bool is_wide = type == FERRY_I64 || type == FERRY_U64 || type == FERRY_F64;
+    size_t end = fields->size, at = is_wide ? (end + 7) & ~(size_t)7 : end;
+    fields->size = at + (is_wide ? sizeof bits : sizeof word);
     if (fields->writer) {
-        fy_writer *writer = fields->writer;
-        fy_line(writer, "%s %s%s%s%s;", fy_type_word(type), fields->owner ? fields->owner : "",
-                fields->owner && *name ? "_" : "", name,
-                axis < 0 ? "" : fy_string(writer, "%d", axis));
-    } else if (fields->size <= FY_MAX_PARAMETER_BYTES) {
-        union {
-            fy_number wide;
-            uint32_t word;
-            float single;
-        } raw = {value};
-        if (type == FERRY_F32)
-            raw.single = (float)value.f;
-        else if (size == 4)
-            raw.word = (uint32_t)value.u;
-        memcpy(fields->bytes + at, &raw, size);
+        declare(fields, type, name, axis);
+    } else if (is_wide) {
+        memcpy(fields->bytes + end, &zero, sizeof zero);
+        memcpy(fields->bytes + at, &bits, sizeof bits);
+    } else {
+        memcpy(fields->bytes + at, &word, sizeof word);
     }
 }
 
-static void put_integer(block *fields, ferry_type type, const char *name, int64_t value) {
-    put(fields, type, name, -1, (fy_number){.i = value});
+static inline void put_integer(block *fields, ferry_type type, const char *name, int64_t value) {
+    put(fields, type, name, -1, value);
 }
 
-static void put_index(block *fields, const char *name, int axis, int64_t value) {
-    put(fields, fields->plan->index_type, name, axis, (fy_number){.i = value});
+static inline void put_index(block *fields, const char *name, int axis, int64_t value) {
+    put(fields, fields->plan->index_type, name, axis, value);
+}
+
+/* Returns the size of the block. A shader's may be read up to a multiple of 16 bytes. */
+static size_t finish(const block *fields) {
+    size_t size = (fields->size + 7) & ~(size_t)7;
+    if (!fields->writer)
+        memset(fields->bytes + fields->size, 0, -fields->size & 15);
+    return size;
 }
 
 static void set_owner(block *fields, const char *(*name)(fy_writer *, int), int id) {
@@ -54,8 +62,7 @@ static void put_variable(block *fields, int variable) {
     const fy_geometry *geometry = fields->geometry;
     int64_t tile = geometry->tile[variable];
     set_owner(fields, fy_index_name, variable);
-    put_integer(fields, fy_tile_type(fields->plan), "tiles",
-                fy_ceil_div(fy_box_extent(&geometry->box, variable), fy_max(tile, 1)));
+    put_integer(fields, fy_tile_type(fields->plan), "tiles", geometry->tiles[variable]);
     put_index(fields, "begin", -1, geometry->box.begin[variable]);
     put_index(fields, "end", -1, geometry->box.end[variable]);
     put_index(fields, "low", -1, geometry->interior.begin[variable]);
@@ -102,8 +109,10 @@ static void put_scalar(block *fields, int scalar, fy_number value) {
     ferry_type type = fy_variable_type(fields->plan, &fields->plan->ir->scalars[scalar]);
     if (type == FERRY_F16)
         value.u = fy_double_to_half(value.f);
+    if (type == FERRY_F32)
+        value = fy_load_number(FERRY_U32, &(float){(float)value.f});
     set_owner(fields, fy_scalar_name, scalar);
-    put(fields, ferry_type_size(type) < 4 ? FERRY_I32 : type, "", -1, value);
+    put(fields, ferry_type_size(type) < 4 ? FERRY_I32 : type, "", -1, value.i);
 }
 
 static size_t put_all(block *fields, const fy_values *values) {
@@ -124,21 +133,97 @@ static size_t put_all(block *fields, const fy_values *values) {
     for (int scalar = 0; scalar < plan->ir->scalar_count; scalar++)
         if (fy_has_bit(plan->used_scalars, scalar))
             put_scalar(fields, scalar, values->scalars[scalar]);
-    return (size_t)fy_round_up((int64_t)fields->size, 8);
+    return finish(fields);
 }
+
+/* ---- Copies ---- */
+
+static inline void put_word(block *fields, const char *name, int64_t value) {
+    put(fields, FERRY_U32, name, -1, value);
+}
+
+static void put_digits(block *fields, const fy_digits *digits, ferry_type offset) {
+    put(fields, FERRY_U32, "stage", 0, digits->stage_steps[0]);
+    for (int digit = 1; digit < FY_COPY_DIGITS; digit++) {
+        put(fields, FERRY_U32, "reciprocal", digit, digits->reciprocals[digit]);
+        put(fields, FERRY_U32, "stage", digit, digits->stage_steps[digit]);
+        if (offset)
+            put(fields, offset, "memory", digit, digits->memory_steps[digit]);
+    }
+}
+
+static void put_sweep(block *fields, const char *name, const fy_sweep *sweep, ferry_type offset) {
+    fields->owner = name;
+    put_word(fields, "threads", sweep->threads);
+    put_digits(fields, &sweep->start, offset);
+    put_word(fields, "below_lanes", sweep->below_lanes);
+    put_word(fields, "above_lanes", sweep->above_lanes);
+    put_word(fields, "lanes", sweep->lanes);
+    put_word(fields, "rounds", sweep->rounds);
+    put_word(fields, "last_lanes", sweep->last_lanes);
+    put_word(fields, "stage_step", sweep->stage_step);
+    put_integer(fields, offset, "step", sweep->memory_step);
+}
+
+static void put_grid(block *fields, const fy_grid_axis *grid, ferry_type offset) {
+    fields->owner = "grid";
+    for (int axis = 0; axis < FERRY_MAX_RANK; axis++) {
+        put(fields, FERRY_U32, "tiles", axis, fy_max(grid[axis].tiles, 1));
+        put(fields, offset, "tile", axis, grid[axis].tile);
+        put(fields, offset, "last", axis, grid[axis].last);
+        put(fields, offset, "from", axis, grid[axis].from_step);
+        put(fields, offset, "to", axis, grid[axis].to_step);
+    }
+}
+
+static size_t put_copy(block *fields, const fy_copy_geometry *geometry) {
+    ferry_type offset = fy_copy_offset_type(fields->plan);
+    if (fields->plan->dialect->is_shader)
+        put_word(fields, "zero", 0);
+    put_word(fields, "tiles", geometry->tile_count);
+    put_word(fields, "pace", geometry->groups);
+    put_integer(fields, offset, "from", geometry->from);
+    put_integer(fields, offset, "to", geometry->to);
+    put_integer(fields, offset, "from_end", geometry->from_end);
+    put_integer(fields, offset, "careful_from", geometry->careful_from);
+    put_word(fields, "row_bytes", geometry->row_bytes);
+    put_word(fields, "whole_positions", fy_max(geometry->row_bytes - (FY_COPY_WORD - 1), 0));
+    put_word(fields, "row_threads", geometry->row_threads);
+    put_word(fields, "row_step", geometry->row_step);
+    put_word(fields, "stage_origin", geometry->stage_origin);
+    put_word(fields, "phase_shift", geometry->phase_shift);
+    put_word(fields, "in_words", geometry->is_in_words);
+    put_sweep(fields, "load", &geometry->load, offset);
+    put_sweep(fields, "store", &geometry->store, offset);
+    fields->owner = "column";
+    put_digits(fields, &geometry->columns, 0);
+    put_grid(fields, geometry->grid, offset);
+    return finish(fields);
+}
+
+/* ---- Declaring and filling. The last two are flattened, so nothing of declaring is left. ---- */
 
 size_t fy_declare_parameters(fy_writer *writer) {
     const fy_geometry geometry = {0};
+    const fy_copy_geometry copy = {0};
     const fy_values values = {0};
+    block fields = {writer->plan, &geometry, writer};
     fy_line(writer, "typedef struct {");
-    size_t size = put_all(&(block){writer->plan, &geometry, writer}, &values);
+    size_t size = writer->plan->is_copy ? put_copy(&fields, &copy) : put_all(&fields, &values);
     fy_line(writer, "} parameters;");
     return size;
 }
 
-void fy_pack_parameters(const fy_plan *plan, const fy_values *values, const fy_geometry *geometry,
-                        fy_arguments *arguments) {
-    memset(arguments->parameters, 0, sizeof arguments->parameters);
+__attribute__((flatten)) void fy_pack_parameters(const fy_plan *plan, const fy_values *values,
+                                                 const fy_geometry *geometry,
+                                                 fy_arguments *arguments) {
     block fields = {plan, geometry, .bytes = arguments->parameters};
     arguments->size = (uint32_t)put_all(&fields, values);
+}
+
+__attribute__((flatten)) void fy_pack_copy_parameters(const fy_plan *plan,
+                                                      const fy_copy_geometry *geometry,
+                                                      fy_arguments *arguments) {
+    block fields = {plan, .bytes = arguments->parameters};
+    arguments->size = (uint32_t)put_copy(&fields, geometry);
 }

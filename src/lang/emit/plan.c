@@ -5,10 +5,9 @@
 enum {
     LONGEST_FOLD = 4,
     LARGEST_PIXEL = 16, /* elements on the trailing axes that the dense path takes as packed */
-    LIGHT_KERNEL = 8,   /* as weights */
-    HEAVY_KERNEL = 256,
-    LONG_KERNEL = 64,             /* statements */
-    LARGE_LOCALS = 256,           /* bytes */
+    HEAVY_KERNEL = 256, /* as a weight */
+    LONG_KERNEL = 64,   /* statements */
+    LARGE_LOCALS = 256, /* bytes */
     VARIES = 1 << FERRY_MAX_RANK, /* beside the bits of index variables: it reads a variable */
 };
 
@@ -184,7 +183,10 @@ static int count_items(const fy_plan *plan) {
         return 1;
     if (plan->target.cuts_loops) /* a CPU, which gains little by runs */
         return plan->weight < FY_GUESSED_ROUNDS ? 2 : 1;
-    if (plan->weight > LIGHT_KERNEL)
+    if (plan->weight > FY_LIGHT_KERNEL && plan->weight <= HEAVY_KERNEL / 2 && widest <= 4 &&
+        fy_innermost_loop(plan) != plan->inner && !plan->dialect->is_terse)
+        return 8;
+    if (plan->weight > FY_LIGHT_KERNEL)
         return widest <= 2 && plan->weight <= HEAVY_KERNEL / 4 ? 8 : 4;
     return widest <= 2 && plan->is_elementwise ? 16 : widest <= 4 ? 8 : 4;
 }
@@ -347,6 +349,18 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, 
     size_stages(plan, found.scattered);
     for (int array = 0; array < ir->array_count; array++)
         choose_dense_strides(plan, array);
+    if (plan->dialect->is_gpu) {
+        fy_choose_packs(plan);
+        fy_recognise_copy(plan);
+    }
+}
+
+/* Left alone, a compiler saves registers by making a thread's loads one after another. */
+int fy_count_resident_groups(const fy_plan *plan) {
+    if (plan->is_copy)
+        return 6;
+    return plan->items > 1 && fy_innermost_loop(plan) != plan->inner && plan->local_bytes == 0 ? 4
+                                                                                               : 0;
 }
 
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access) {

@@ -8,6 +8,7 @@
 
 enum {
     FY_GUESSED_ROUNDS = 64, /* of a loop that cannot be counted */
+    FY_LIGHT_KERNEL = 8,    /* as a weight */
     FY_MAX_HELD = 16,
     FY_MAX_EARLY = 6,
     FY_WARP = 32,       /* neighbouring GPU threads that should touch neighbouring memory */
@@ -33,6 +34,10 @@ typedef struct fy_plan {
     uint64_t written_bindings;             /* a bit for each */
     bool has_dense_path, has_strided_path; /* the edge path can stand in for either */
 
+    /* A GPU has a schedule of its own for a kernel that does nothing but copy one array. */
+    bool is_copy;
+    int copy_from, copy_to;
+
     int rank;  /* an index space of rank 0 is given one variable, of extent 1 */
     int inner; /* vector lanes or neighbouring threads run along this variable */
     /* A CPU unrolls this short variable, such as a colour channel, inside `inner`; else -1. */
@@ -45,6 +50,12 @@ typedef struct fy_plan {
      */
     int early_count;
     const fy_access *early[FY_MAX_EARLY];
+
+    /* If every access that moves along the run is an early load or such a late store, the items
+     * in a pack; else 0. See packs.c. */
+    int pack;
+    int late_count;
+    const fy_access *late[FY_MAX_EARLY];
 
     int64_t weight;      /* a guess at the statements that one invocation executes */
     bool is_elementwise; /* index variables do nothing but index pointwise arrays */
@@ -67,10 +78,28 @@ typedef struct fy_plan {
 
 void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_plan *plan);
 
+/* Makes a plan that lives as long as the IR, unless there is one; NULL if memory ran out. */
+const fy_plan *fy_keep_plan(const fy_ir *ir, const fy_variant *variant, fy_target target);
+
+/* One that has been kept, or NULL. */
+const fy_plan *fy_find_plan(const fy_ir *ir, const fy_variant *variant, fy_target target);
+
+/* Sets `is_copy` and its arrays. */
+void fy_recognise_copy(fy_plan *plan);
+
 /* NULL if the access is not held. */
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access);
 
 bool fy_is_early(const fy_plan *plan, const fy_access *access);
+
+/* plan_packs.c */
+void fy_choose_packs(fy_plan *plan);
+bool fy_is_late(const fy_plan *plan, const fy_access *access);
+int fy_dense_axis(const fy_plan *plan, const fy_access *access); /* the first, or -1 */
+int fy_pack_alignment(const fy_plan *plan, int array);           /* 1 if it has no packs */
+
+/* The groups that a multiprocessor should hold, which bounds a thread's registers; 0 for any. */
+int fy_count_resident_groups(const fy_plan *plan);
 
 /* Threads that cannot exchange partial results offer them in group memory, in one array for each
  * type. Whether held[number] is the first to need its array. */
@@ -78,7 +107,7 @@ bool fy_brings_offers(const fy_plan *plan, int number);
 
 /* Of the numbers of tiles and groups. */
 static inline ferry_type fy_tile_type(const fy_plan *plan) {
-    return plan->dialect->is_shader ? FERRY_U32 : FERRY_U64;
+    return plan->dialect->is_gpu ? FERRY_U32 : FERRY_U64;
 }
 
 static inline int fy_innermost_loop(const fy_plan *plan) {

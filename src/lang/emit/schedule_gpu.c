@@ -88,16 +88,28 @@ static void flush_held_at(fy_writer *writer, int depth) {
             flush_held(writer, &writer->plan->held[i]);
 }
 
-/* In `text`, $X is the variable and $T its type; $N is the items in a run, $S the distance between
- * those of a dense one, and $R its reach. */
+/* How far item number `item` is into its run. */
+static const char *distance(fy_writer *writer, const char *item, fy_path path) {
+    const fy_plan *plan = writer->plan;
+    if (plan->pack > 1)
+        return fy_string(writer,
+                         "((%s & -%d) * p.item_step + (%s & %d) * (wide ? 1 : p.item_step))", item,
+                         plan->pack, item, plan->pack - 1);
+    if (plan->pack == 1 || path != FY_PATH_DENSE)
+        return fy_string(writer, "%s * p.item_step", item);
+    return fy_string(writer, "%s * %d", item, fy_dense_item_step(plan));
+}
+
+/* In `text`, $X is the variable and $T its type, and $N is the items in a run. $D is the distance
+ * of `item` into a whole run, $R that of the last, and $E the same as $D for any run. */
 static const char *about(fy_writer *writer, int variable, const char *text) {
     const fy_plan *plan = writer->plan;
-    int step = fy_dense_item_step(plan);
-    return FY_FILL(writer, text, "XTNSRMUK", fy_index_name(writer, variable),
+    return FY_FILL(writer, text, "XTNDREMUK", fy_index_name(writer, variable),
                    fy_type_word(plan->index_type), fy_string(writer, "%d", plan->items),
-                   fy_string(writer, "%d", step), fy_string(writer, "%d", (plan->items - 1) * step),
-                   fy_use(writer, FY_HELP_MIN, FERRY_I32), writer->dialect->unroll,
-                   writer->dialect->keep_rolled);
+                   distance(writer, "item", FY_PATH_DENSE),
+                   distance(writer, fy_string(writer, "%d", plan->items - 1), FY_PATH_DENSE),
+                   distance(writer, "item", FY_PATH_EDGE), fy_use(writer, FY_HELP_MIN, FERRY_I32),
+                   writer->dialect->unroll, writer->dialect->keep_rolled);
 }
 
 static void write_about(fy_writer *writer, int variable, const char *text) {
@@ -108,7 +120,11 @@ static void write_dense_run(fy_writer *writer) {
     const char *item_loop = about(writer, fy_innermost_loop(writer->plan),
                                   "$U\n"
                                   "for (i32 item = 0; item < $N; item++) {\n"
-                                  "const $T $X = from + item * $S;");
+                                  "const $T $X = from + $D;");
+    if (writer->plan->pack > 0) {
+        fy_write_packed_run(writer, item_loop);
+        return;
+    }
     for (int i = 0; i < writer->plan->early_count; i++)
         fy_write_early_load(writer, writer->plan->early[i], item_loop);
     fy_line(writer, "%s", item_loop);
@@ -137,16 +153,16 @@ static void write_runs(fy_writer *writer) {
                 "for (i32 at = run_start; at < $X_size; at += p.$X_threads * $N) {\n"
                 "const $T from = $X_first + at;");
     if (writer->plan->has_dense_path) {
-        write_about(writer, variable,
-                    "if (p.dense && inside && at + $R < $X_size && from >= p.$X_low && "
-                    "from < p.$X_high - $R) {");
+        fy_line(writer, "if (%s%s) {", writer->plan->pack > 0 ? "" : "p.dense && ",
+                about(writer, variable,
+                      "inside && at + $R < $X_size && from >= p.$X_low && from < p.$X_high - $R"));
         write_dense_run(writer);
         fy_line(writer, "continue;\n}");
     }
     write_about(writer, variable,
                 "$K\n"
-                "for (i32 item = 0; item < $N && at + item * p.item_step < $X_size; item++) {\n"
-                "const $T $X = from + item * p.item_step;");
+                "for (i32 item = 0; item < $N && at + $E < $X_size; item++) {\n"
+                "const $T $X = from + $E;");
     write_item(writer, variable);
     fy_line(writer, "}\n}");
 }
@@ -173,13 +189,24 @@ static void write_loops(fy_writer *writer, int depth, const char *live) {
     fy_line(writer, "}");
 }
 
+/* The runs of p.item_step neighbouring threads are interleaved, by items or by packs. */
+static void declare_run_start(fy_writer *writer) {
+    const fy_plan *plan = writer->plan;
+    int variable = fy_innermost_loop(plan);
+    if (plan->pack > 1)
+        fy_declare_wide(writer);
+    fy_line(
+        writer, "const i32 run_start = %s%s;",
+        about(writer, variable, "($X_lane & -p.item_step) * $N + ($X_lane & (p.item_step - 1))"),
+        plan->pack > 1 ? fy_string(writer, " * (wide ? %d : 1)", plan->pack) : "");
+}
+
 void fy_write_gpu_schedule(fy_writer *writer) {
     fy_line(writer, "const i32 thread = %s;", writer->dialect->thread);
     for (int variable = 0; variable < writer->plan->rank; variable++)
         write_about(writer, variable,
                     "const i32 $X_lane = thread >> p.$X_shift & (p.$X_threads - 1);");
-    write_about(writer, fy_innermost_loop(writer->plan),
-                "const i32 run_start = $X_lane + ($X_lane & -p.item_step) * ($N - 1);");
+    declare_run_start(writer);
     declare_offers(writer);
     fy_open_stages(writer, "thread", FY_GROUP_SIZE);
     declare_held_at(writer, 0);

@@ -71,6 +71,7 @@ void fy_count_tiles(fy_tiler *tiles) {
     int64_t count = 1;
     for (int variable = 0; variable < tiles->plan->rank; variable++) {
         int64_t along = fy_ceil_div(tiles->extents[variable], tiles->geometry->tile[variable]);
+        tiles->geometry->tiles[variable] = along;
         if (!fy_multiply(count, along, &count))
             count = INT64_MAX; /* no machine would get that far */
     }

@@ -93,6 +93,7 @@ void fy_declare_shared(fy_writer *writer, const char *type, const char *name, in
 /* Of an element of an array parameter. A bool is stored as a u8. */
 ferry_type fy_stored_type(ferry_type type);
 fy_term fy_load(fy_writer *writer, int array, const char *address);
+fy_term fy_load_as(fy_writer *writer, int array, ferry_type type, const char *address);
 void fy_write_store(fy_writer *writer, int array, const char *address, fy_term value);
 
 /* ---- access.c ---- */
@@ -109,6 +110,13 @@ void fy_write_access(fy_writer *writer, const fy_stmt *stmt);
 
 /* `item_loop` opens a loop over a run, with `item` and the index variables in scope. */
 void fy_write_early_load(fy_writer *writer, const fy_access *access, const char *item_loop);
+
+/* ---- packs.c ---- */
+
+void fy_declare_wide(fy_writer *writer);
+
+/* A whole run from the index `from`, with `item_loop` as above. */
+void fy_write_packed_run(fy_writer *writer, const char *item_loop);
 
 /* ---- reduction.c ---- */
 

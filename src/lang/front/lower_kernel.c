@@ -152,8 +152,13 @@ ferry_status fy_lower(const fy_module *module, const fy_signature *signature,
 }
 
 void fy_ir_free(fy_ir *ir) {
-    if (ir)
-        fy_arena_free(&ir->arena);
+    if (!ir)
+        return;
+    for (fy_memo *memo = ir->memos, *next; memo; memo = next) {
+        next = memo->next;
+        fy_free(memo);
+    }
+    fy_arena_free(&ir->arena);
     fy_free(ir);
 }
 

@@ -1,0 +1,45 @@
+/* Recognising a kernel that does nothing but copy, in any order of the axes. */
+#include "lang/emit/plan.h"
+
+static bool are_equal(const fy_expr *a, const fy_expr *b) {
+    if (a->op != b->op || a->type != b->type || a->id != b->id || a->axis != b->axis ||
+        a->value.u != b->value.u || a->operand_count != b->operand_count)
+        return false;
+    for (int i = 0; i < a->operand_count; i++)
+        if (!are_equal(a->operands[i], b->operands[i]))
+            return false;
+    return true;
+}
+
+/* Each index is a variable that runs over the whole axis, so none can be out of range. Sets a bit
+ * of `variables` for each. */
+static bool is_direct(const fy_plan *plan, const fy_access *access, unsigned *variables) {
+    const fy_ir *ir = plan->ir;
+    if (access->is_local || !ir->facts->arrays[access->array].pointwise)
+        return false;
+    for (int axis = 0; axis < ir->arrays[access->array].rank; axis++) {
+        const fy_expr *index = access->indices[axis];
+        if (index->op != FY_INDEX || plan->variant->gaps[access->array][axis] > 0 ||
+            !are_equal(ir->arrays[access->array].shape[axis], ir->indices[index->id].bound))
+            return false;
+        *variables |= 1U << index->id;
+    }
+    return true;
+}
+
+/* A bool is not moved as it is: any byte but 0 becomes 1. */
+void fy_recognise_copy(fy_plan *plan) {
+    const fy_ir *ir = plan->ir;
+    const fy_stmt *load = ir->body, *store = load ? load->next : NULL;
+    unsigned loaded = 0, stored = 0;
+    if (!store || store->next || load->kind != FY_LOAD || store->kind != FY_STORE ||
+        store->value->op != FY_VARIABLE || store->value->id != load->target ||
+        !is_direct(plan, load->access, &loaded) || !is_direct(plan, store->access, &stored))
+        return;
+    const fy_ir_array *from = &ir->arrays[load->access->array];
+    const fy_ir_array *to = &ir->arrays[store->access->array];
+    plan->is_copy = ir->rank > 0 && stored == (1U << ir->rank) - 1 && from->role == FERRY_IN &&
+                    from->type == to->type && to->type != FERRY_BOOL;
+    plan->copy_from = load->access->array;
+    plan->copy_to = store->access->array;
+}
