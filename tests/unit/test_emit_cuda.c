@@ -121,7 +121,8 @@ TEST(names_that_cuda_reserves_are_safe) {
                       0, true));
 }
 
-/* Without sharing, four items of a 5x5 stencil would take 100 loads, before the other paths. */
+/* Without sharing, eight items of a 5x5 stencil would take 200 loads, not 60. The other paths
+ * have 26. */
 TEST(a_stencil_shares_read_only_loads_between_rows) {
     need_nvrtc();
     char *ptx =
@@ -133,8 +134,30 @@ TEST(a_stencil_shares_read_only_loads_between_rows) {
                      "}",
                      1, true);
     assert_int_equal(count_of(ptx, "ld.global.nc.f32"), count_of(ptx, "ld.global"));
-    assert_in_range(count_of(ptx, "ld.global"), 40, 70);
+    assert_in_range(count_of(ptx, "ld.global"), 60, 90);
     free(ptx);
+}
+
+TEST(packs_are_single_accesses) {
+    need_nvrtc();
+    char *ptx = compile_cuda(
+        "kernel twice(in f32 a[n], out f32 b[n]) for (i < n) { b[i] = 2 * a[i]; }", 0, true);
+    assert_int_equal(count_of(ptx, "ld.global.nc.v4"), 2);
+    assert_int_equal(count_of(ptx, "st.global.v4"), 2);
+    free(ptx);
+}
+
+TEST(a_transpose_goes_through_shared_memory) {
+    need_nvrtc();
+    for (int narrow = 0; narrow < 2; narrow++) {
+        char *ptx = compile_cuda("kernel turn(in u8 a[h][w], out u8 b[w][h]) for (y < h, x < w) {\n"
+                                 "    b[x][y] = a[y][x];\n"
+                                 "}",
+                                 0, narrow);
+        assert_int_equal(count_of(ptx, "ld.global.nc.u32"), 16);
+        assert_true(count_of(ptx, "st.shared") >= 16);
+        free(ptx);
+    }
 }
 
 int main(void) {
@@ -144,6 +167,8 @@ int main(void) {
         cmocka_unit_test(finishers_compile),
         cmocka_unit_test(names_that_cuda_reserves_are_safe),
         cmocka_unit_test(a_stencil_shares_read_only_loads_between_rows),
+        cmocka_unit_test(packs_are_single_accesses),
+        cmocka_unit_test(a_transpose_goes_through_shared_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
