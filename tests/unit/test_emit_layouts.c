@@ -123,7 +123,7 @@ static fy_view choose_view(rng *random, int64_t size, const int64_t *shape, int 
                     RANK};
     for (int i = 0; i < RANK; i++) {
         int axis = order[i];
-        if (shape[axis] > 1 && random_chance(random, disorder) && size < 4 * MOST_BYTES)
+        if (shape[axis] > 1 && random_chance(random, disorder) && size / 4 < MOST_BYTES)
             size += view.element_size * random_between(random, 1, 5);
         bool is_flipped = random_chance(random, disorder);
         view.shape[axis] = shape[axis];

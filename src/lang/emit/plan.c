@@ -8,6 +8,9 @@ enum {
     HEAVY_KERNEL = 256, /* as a weight */
     LONG_KERNEL = 64,   /* statements */
     LARGE_LOCALS = 256, /* bytes */
+    COPY_GROUPS = 6,    /* on a multiprocessor */
+    COLUMN_GROUPS = 4,
+    COLUMN_ITEMS = 8,             /* of a light stencil */
     VARIES = 1 << FERRY_MAX_RANK, /* beside the bits of index variables: it reads a variable */
 };
 
@@ -185,7 +188,7 @@ static int count_items(const fy_plan *plan) {
         return plan->weight < FY_GUESSED_ROUNDS ? 2 : 1;
     if (plan->weight > FY_LIGHT_KERNEL && plan->weight <= HEAVY_KERNEL / 2 && widest <= 4 &&
         fy_innermost_loop(plan) != plan->inner && !plan->dialect->is_terse)
-        return 8;
+        return COLUMN_ITEMS;
     if (plan->weight > FY_LIGHT_KERNEL)
         return widest <= 2 && plan->weight <= HEAVY_KERNEL / 4 ? 8 : 4;
     return widest <= 2 && plan->is_elementwise ? 16 : widest <= 4 ? 8 : 4;
@@ -358,9 +361,9 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, 
 /* Left alone, a compiler saves registers by making a thread's loads one after another. */
 int fy_count_resident_groups(const fy_plan *plan) {
     if (plan->is_copy)
-        return 6;
-    return plan->items > 1 && fy_innermost_loop(plan) != plan->inner && plan->local_bytes == 0 ? 4
-                                                                                               : 0;
+        return COPY_GROUPS;
+    bool is_lean = plan->items > 1 && plan->local_bytes == 0 && !plan->uses_math;
+    return is_lean && fy_innermost_loop(plan) != plan->inner ? COLUMN_GROUPS : 0;
 }
 
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access) {

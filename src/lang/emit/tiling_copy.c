@@ -7,8 +7,9 @@
 enum {
     MOST_AXES = FERRY_MAX_RANK + 1,
     SECTOR_WORDS = 8, /* the least that neighbouring threads should touch together */
-    SHORT_RUN = 16,   /* bytes; a tile never has less of a longer run */
-    LONG_ROW = 64,    /* bytes, so that few of its words are stored in part */
+    SECTOR_BYTES = SECTOR_WORDS * FY_COPY_WORD,
+    SHORT_RUN = 16, /* bytes; a tile never has less of a longer run */
+    LONG_ROW = 64,  /* bytes, so that few of its words are stored in part */
     COARSEST_CUT = 128,
     AMPLE_TILES = 64,    /* for a multiprocessor... */
     TILES_PER_GROUP = 2, /* ...and then a group's start is shared by so many */
@@ -264,8 +265,7 @@ static bool plan_load(const fy_plan *plan, copy_shape *shape, fy_copy_geometry *
         axis->stage_step = 0;
         if (axis->tile == 1 || step == 0)
             continue;
-        if (rows.rank == 1 && step < row + FY_COPY_WORD &&
-            step % (SECTOR_WORDS * FY_COPY_WORD) != 0) {
+        if (rows.rank == 1 && step < row + FY_COPY_WORD && step % SECTOR_BYTES != 0) {
             axis->stage_step = (int32_t)step;
             row += (axis->tile - 1) * (int32_t)step;
         } else {
