@@ -154,11 +154,14 @@ static void write_store(fy_writer *writer, const fy_stmt *stmt, fy_place place) 
         fy_write_store(writer, stmt->access->array, place.address, value);
 }
 
-static void write_late_store(fy_writer *writer, const fy_stmt *stmt) {
+static void write_packed_access(fy_writer *writer, const fy_stmt *stmt) {
     ferry_type type = element_type(writer->plan->ir, stmt->access);
-    fy_term value = {fy_convert(writer, fy_expression(writer, stmt->value), type), type};
-    fy_line(writer, "late%d[item] = %s;", stmt->access->id,
-            fy_convert(writer, value, fy_stored_type(type)));
+    if (stmt->kind == FY_LOAD)
+        assign(writer, stmt->target, fy_packed_item(writer, stmt->access));
+    else
+        fy_write_packed_item(
+            writer, stmt->access,
+            (fy_term){fy_convert(writer, fy_expression(writer, stmt->value), type), type});
 }
 
 static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
@@ -174,14 +177,15 @@ static void write_miss(fy_writer *writer, const fy_stmt *stmt) {
 }
 
 void fy_write_access(fy_writer *writer, const fy_stmt *stmt) {
+    if (writer->path == FY_PATH_DENSE && writer->plan->pack > 0 &&
+        fy_dense_axis(writer->plan, stmt->access) >= 0) {
+        write_packed_access(writer, stmt);
+        return;
+    }
     if (writer->path == FY_PATH_DENSE && fy_is_early(writer->plan, stmt->access)) {
         assign(writer, stmt->target,
                (fy_term){fy_string(writer, "early%d[item]", stmt->access->id),
                          fy_stored_type(element_type(writer->plan->ir, stmt->access))});
-        return;
-    }
-    if (writer->path == FY_PATH_DENSE && fy_is_late(writer->plan, stmt->access)) {
-        write_late_store(writer, stmt);
         return;
     }
     fy_line(writer, "{");

@@ -1,6 +1,7 @@
 /* A run whose loads all come first and whose stores all come last. If the arrays are dense and
  * aligned, `wide` is true, and the items of a pack are neighbours that move in one access. If not,
- * neighbouring threads take neighbouring items, one by one and with any strides. */
+ * neighbouring threads take neighbouring items, one by one and with any strides. Either way
+ * they are held in words, as in memory, which for small types saves most of the registers. */
 #include "lang/emit/writer.h"
 
 enum { WORD = 4 };
@@ -29,28 +30,47 @@ void fy_declare_wide(fy_writer *writer) {
     fy_line(writer, "const bool wide = %s;", wide);
 }
 
-/* ---- By packs ---- */
+/* ---- The words of a run ---- */
 
-/* One access moves a piece of a pack. */
-static int piece_words(const fy_writer *writer, const fy_access *access) {
-    return fy_pack_alignment(writer->plan, access->array) / WORD;
+static int size_of(const fy_writer *writer, const fy_access *access) {
+    return (int)ferry_type_size(type_of(writer, access));
 }
 
-static int count_pieces(const fy_writer *writer, const fy_access *access) {
-    return writer->plan->pack * (int)ferry_type_size(type_of(writer, access)) /
-           fy_pack_alignment(writer->plan, access->array);
+/* In `text`, $W is the array of words, $Z the size of an item and $V is `value`. */
+static const char *fill(fy_writer *writer, const fy_access *access, const char *text,
+                        const char *value) {
+    return FY_FILL(writer, text, "WZV", fy_string(writer, "run%d", access->id),
+                   fy_string(writer, "%d", size_of(writer, access)), value);
 }
 
-static const char *piece_type(fy_writer *writer, const fy_access *access) {
-    int words = piece_words(writer, access);
-    return words == 1 ? "u32" : fy_string(writer, "uint%d", words);
+static void declare_words(fy_writer *writer, const fy_access *access) {
+    fy_line(writer, "u32 run%d[%d];", access->id,
+            (writer->plan->items * size_of(writer, access) + WORD - 1) / WORD);
 }
 
-static const char *word_name(fy_writer *writer, const fy_access *access, int word) {
-    int words = piece_words(writer, access);
-    return words == 1 ? fy_string(writer, "piece%d", word)
-                      : fy_string(writer, "piece%d.%c", word / words, "xyzw"[word % words]);
+fy_term fy_packed_item(fy_writer *writer, const fy_access *access) {
+    ferry_type type = type_of(writer, access), bits = bits_of(type);
+    const char *text = size_of(writer, access) > WORD
+                           ? "((u64)$W[item * 2 + 1] << 32 | $W[item * 2])"
+                           : "($V)($W[item * $Z >> 2] >> (item * $Z & 3) * 8)";
+    fy_term value = {fill(writer, access, text, fy_type_word(bits)), bits};
+    return (fy_term){recast(writer, value, type), type};
 }
+
+void fy_write_packed_item(fy_writer *writer, const fy_access *access, fy_term value) {
+    ferry_type type = type_of(writer, access);
+    int size = size_of(writer, access);
+    const char *text = size > WORD    ? "{\nconst u64 both = $V;\n"
+                                        "$W[item * 2] = (u32)both;\n"
+                                        "$W[item * 2 + 1] = (u32)(both >> 32);\n}"
+                       : size == WORD ? "$W[item] = $V;"
+                                      : "if ((item * $Z & 3) == 0) $W[item * $Z >> 2] = 0u;\n"
+                                        "$W[item * $Z >> 2] |= (u32)$V << (item * $Z & 3) * 8;";
+    value = (fy_term){fy_convert(writer, value, type), type};
+    fy_line(writer, "%s", fill(writer, access, text, recast(writer, value, bits_of(type))));
+}
+
+/* ---- To and from memory ---- */
 
 /* Opens a block, and returns the address of the element that is `distance` into the run. */
 static const char *open_at(fy_writer *writer, const fy_access *access, const char *distance,
@@ -61,130 +81,94 @@ static const char *open_at(fy_writer *writer, const fy_access *access, const cha
     return fy_locate(writer, access, path).address;
 }
 
-static const char *open_pack(fy_writer *writer, const fy_access *access, int first) {
-    return open_at(writer, access, fy_string(writer, "%d * p.item_step", first), FY_PATH_DENSE);
-}
-
-static void load_pack(fy_writer *writer, const fy_access *access, int first) {
-    ferry_type type = type_of(writer, access), bits = bits_of(type);
-    int size = (int)ferry_type_size(type), words = piece_words(writer, access);
-    const char *address = open_pack(writer, access, first), *kind = piece_type(writer, access);
-    for (int piece = 0; piece < count_pieces(writer, access); piece++) {
-        const char *at = fy_string(writer, "%s + %d", address, piece * words * WORD);
-        fy_line(writer, "const %s piece%d = %s;", kind, piece,
-                words == 1 ? fy_load_as(writer, access->array, FERRY_U32, at).text
-                           : FY_FILL(writer, writer->dialect->load, "TA", kind, at));
-    }
-    for (int item = 0; item < writer->plan->pack; item++) {
-        int byte = item * size;
-        const char *low = word_name(writer, access, byte / WORD);
-        const char *value = size > WORD ? fy_string(writer, "((u64)%s << 32 | %s)",
-                                                    word_name(writer, access, byte / WORD + 1), low)
-                                        : fy_string(writer, "(%s)(%s >> %d)", fy_type_word(bits),
-                                                    low, byte % WORD * 8);
-        fy_line(writer, "early%d[%d] = %s;", access->id, first + item,
-                recast(writer, (fy_term){value, bits}, type));
-    }
-    fy_line(writer, "}");
-}
-
-/* Word `word` of the pack that begins with item `first`. */
-static const char *gather_word(fy_writer *writer, const fy_access *access, int first, int word) {
-    ferry_type type = type_of(writer, access);
-    int size = (int)ferry_type_size(type);
-    const char *all = NULL;
-    for (int byte = word * WORD; byte < (word + 1) * WORD; byte += size) {
-        fy_term item = {fy_string(writer, "late%d[%d]", access->id, first + byte / size), type};
-        const char *part =
-            fy_string(writer, "(u32)(%s >> %d) << %d", recast(writer, item, bits_of(type)),
-                      byte % size * 8, byte % WORD * 8);
-        all = all ? fy_string(writer, "%s | %s", all, part) : part;
-    }
-    return all;
-}
-
-static void store_pack(fy_writer *writer, const fy_access *access, int first) {
-    int words = piece_words(writer, access);
-    const char *address = open_pack(writer, access, first), *kind = piece_type(writer, access);
-    for (int piece = 0; piece < count_pieces(writer, access); piece++) {
-        const char *name = fy_string(writer, "piece%d", piece);
-        const char *at = fy_string(writer, "%s + %d", address, piece * words * WORD);
-        fy_line(writer, "%s %s;", kind, name);
-        for (int word = piece * words; word < (piece + 1) * words; word++)
-            fy_line(writer, "%s = %s;", word_name(writer, access, word),
-                    gather_word(writer, access, first, word));
-        if (words == 1)
-            fy_write_store(writer, access->array, at, (fy_term){name, FERRY_U32});
+/* One access, of `count` words from number `first` of the run. */
+static void move_words(fy_writer *writer, const fy_access *access, const char *address, int first,
+                       int count) {
+    bool is_store = fy_is_late(writer->plan, access);
+    const char *type = fy_string(writer, "uint%d", count);
+    if (count == 1) {
+        fy_term word = {fy_string(writer, "run%d[%d]", access->id, first), FERRY_U32};
+        if (is_store)
+            fy_write_store(writer, access->array, address, word);
         else
-            fy_line(writer, "%s", FY_FILL(writer, writer->dialect->store, "TAV", kind, at, name));
+            fy_line(writer, "%s = %s;", word.text,
+                    fy_load_as(writer, access->array, word.type, address).text);
+        return;
     }
+    fy_line(writer, "{\n%s words;", type);
+    if (!is_store)
+        fy_line(writer, "words = %s;", FY_FILL(writer, writer->dialect->load, "TA", type, address));
+    for (int word = 0; word < count; word++)
+        fy_line(writer, "%s",
+                FY_FILL(writer, is_store ? "words.$C = $W;" : "$W = words.$C;", "CW",
+                        fy_string(writer, "%c", "xyzw"[word]),
+                        fy_string(writer, "run%d[%d]", access->id, first + word)));
+    if (is_store)
+        fy_line(writer, "%s",
+                FY_FILL(writer, writer->dialect->store, "TAV", type, address, "words"));
     fy_line(writer, "}");
 }
 
-/* ---- One by one ---- */
+static void move_packs(fy_writer *writer, const fy_access *access) {
+    const fy_plan *plan = writer->plan;
+    int size = size_of(writer, access), width = fy_pack_alignment(plan, access->array);
+    for (int item = 0; item < plan->items; item += plan->pack) {
+        const char *address =
+            open_at(writer, access, fy_string(writer, "%d * p.item_step", item), FY_PATH_DENSE);
+        for (int byte = 0; byte < plan->pack * size; byte += width)
+            move_words(writer, access, fy_string(writer, "%s + %d", address, byte),
+                       (item * size + byte) / WORD, width / WORD);
+        fy_line(writer, "}");
+    }
+}
 
-static void move_items(fy_writer *writer, const fy_access *access, bool is_store) {
+static void move_items(fy_writer *writer, const fy_access *access) {
     const fy_plan *plan = writer->plan;
     const char *type = fy_address_type(writer, writer->dialect->global);
+    const char *offset = fy_type_word(plan->offset_type);
     fy_line(writer, "%sitem_at = (%s)(%s);", type, type,
             open_at(writer, access, "0", FY_PATH_STRIDED));
     fy_line(writer, "%s\nfor (i32 item = 0; item < %d; item++) {", writer->dialect->unroll,
             plan->items);
-    const char *address = "item_at";
-    if (is_store)
-        fy_write_store(
-            writer, access->array, address,
-            (fy_term){fy_string(writer, "late%d[item]", access->id), type_of(writer, access)});
+    if (fy_is_late(plan, access))
+        fy_write_store(writer, access->array, "item_at", fy_packed_item(writer, access));
     else
-        fy_line(writer, "early%d[item] = %s;", access->id,
-                fy_load(writer, access->array, address).text);
-    fy_line(writer, "item_at += (%s)p.item_step * (%s)p.%s_stride%d;\n}\n}",
-            fy_type_word(plan->offset_type), fy_type_word(plan->offset_type),
+        fy_write_packed_item(writer, access, fy_load(writer, access->array, "item_at"));
+    fy_line(writer, "item_at += (%s)p.item_step * (%s)p.%s_stride%d;\n}\n}", offset, offset,
             fy_array_name(writer, access->array), fy_dense_axis(plan, access));
 }
 
-/* ---- Both ---- */
-
-static void move_all(fy_writer *writer, const fy_access *const *accesses, int count,
-                     bool is_store) {
-    const fy_plan *plan = writer->plan;
-    if (plan->pack > 1) {
+static void move_all(fy_writer *writer, const fy_access *const *accesses, int count) {
+    bool may_be_wide = writer->plan->pack > 1 && count > 0;
+    if (may_be_wide) {
         fy_line(writer, "if (wide) {");
         for (int i = 0; i < count; i++)
-            for (int first = 0; first < plan->items; first += plan->pack)
-                (is_store ? store_pack : load_pack)(writer, accesses[i], first);
+            move_packs(writer, accesses[i]);
         fy_line(writer, "} else {");
     }
     for (int i = 0; i < count; i++)
-        move_items(writer, accesses[i], is_store);
-    if (plan->pack > 1)
+        move_items(writer, accesses[i]);
+    if (may_be_wide)
         fy_line(writer, "}");
-}
-
-static void declare_items(fy_writer *writer, const fy_access *access, const char *name) {
-    fy_line(writer, "%s %s%d[%d];", fy_type_word(type_of(writer, access)), name, access->id,
-            writer->plan->items);
 }
 
 void fy_write_packed_run(fy_writer *writer, const char *item_loop) {
     const fy_plan *plan = writer->plan;
-    const fy_access *loads[FY_MAX_EARLY];
+    const fy_access *loads[FY_MAX_EARLY] = {0};
     int load_count = 0;
     for (int i = 0; i < plan->early_count; i++) {
         if (fy_dense_axis(plan, plan->early[i]) < 0) {
             fy_write_early_load(writer, plan->early[i], item_loop);
             continue;
         }
-        declare_items(writer, plan->early[i], "early");
+        declare_words(writer, plan->early[i]);
         loads[load_count++] = plan->early[i];
     }
     for (int i = 0; i < plan->late_count; i++)
-        declare_items(writer, plan->late[i], "late");
-    if (load_count > 0)
-        move_all(writer, loads, load_count, false);
+        declare_words(writer, plan->late[i]);
+    move_all(writer, loads, load_count);
     fy_line(writer, "%s", item_loop);
     fy_write_invocation(writer, FY_PATH_DENSE);
     fy_line(writer, "}");
-    if (plan->late_count > 0)
-        move_all(writer, plan->late, plan->late_count, true);
+    move_all(writer, plan->late, plan->late_count);
 }

@@ -115,6 +115,10 @@ void fy_write_early_load(fy_writer *writer, const fy_access *access, const char 
 
 void fy_declare_wide(fy_writer *writer);
 
+/* Item number `item` of an access's run. */
+fy_term fy_packed_item(fy_writer *writer, const fy_access *access);
+void fy_write_packed_item(fy_writer *writer, const fy_access *access, fy_term value);
+
 /* A whole run from the index `from`, with `item_loop` as above. */
 void fy_write_packed_run(fy_writer *writer, const char *item_loop);
 
