@@ -148,6 +148,25 @@ static void choose_fold(fy_plan *plan) {
     }
 }
 
+/* Whether the arrays' shapes put their index variables in different orders. */
+static bool permutes(const fy_plan *plan) {
+    unsigned before[FERRY_MAX_RANK] = {0}; /* the variables that come before each in some array */
+    for (int array = 0; array < plan->ir->array_count; array++) {
+        unsigned seen = 0;
+        for (int axis = 0; axis < plan->ir->arrays[array].rank; axis++) {
+            int variable = plan->ir->facts->arrays[array].follows[axis];
+            if (variable < 0)
+                continue;
+            for (int other = 0; other < plan->rank; other++)
+                if (fy_has_bit(seen, other) && fy_has_bit(before[other], variable))
+                    return true;
+            before[variable] |= seen;
+            seen |= 1U << variable;
+        }
+    }
+    return false;
+}
+
 static int count_holders(const fy_plan *plan, int variable) {
     int count = 0;
     for (int i = 0; i < plan->held_count; i++)
@@ -341,7 +360,8 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, 
     for (int i = 0; i < plan->held_count; i++)
         plan->held_variables |= plan->held[i].variables;
 
-    if (!plan->dialect->is_gpu && !plan->is_elementwise && plan->held_count == 0)
+    if (!plan->dialect->is_gpu && (!plan->is_elementwise || permutes(plan)) &&
+        plan->held_count == 0)
         choose_fold(plan);
     order_loops(plan);
     if (plan->dialect->is_gpu)
