@@ -11,6 +11,7 @@ typedef struct block {
     fy_writer *writer;    /* set when declaring */
     unsigned char *bytes; /* set when filling */
     size_t size;
+    bool has_wide_field;
     const char *owner; /* when declaring: what the next fields belong to, or NULL */
 } block;
 
@@ -27,6 +28,7 @@ static inline void put(block *fields, ferry_type type, const char *name, int axi
     bool is_wide = type == FERRY_I64 || type == FERRY_U64 || type == FERRY_F64;
     size_t end = fields->size, at = is_wide ? (end + 7) & ~(size_t)7 : end;
     fields->size = at + (is_wide ? sizeof bits : sizeof word);
+    fields->has_wide_field |= is_wide;
     if (fields->writer) {
         declare(fields, type, name, axis);
     } else if (is_wide) {
@@ -45,9 +47,10 @@ static inline void put_index(block *fields, const char *name, int axis, int64_t 
     put(fields, fields->plan->index_type, name, axis, value);
 }
 
-/* Returns the size of the block. A shader's may be read up to a multiple of 16 bytes. */
+/* Returns the size of the struct, which OpenCL must be given exactly. A shader's may be read up to
+ * a multiple of 16 bytes. */
 static size_t finish(const block *fields) {
-    size_t size = (fields->size + 7) & ~(size_t)7;
+    size_t size = fields->has_wide_field ? (fields->size + 7) & ~(size_t)7 : fields->size;
     if (!fields->writer)
         memset(fields->bytes + fields->size, 0, -fields->size & 15);
     return size;
@@ -211,6 +214,9 @@ size_t fy_declare_parameters(fy_writer *writer) {
     fy_line(writer, "typedef struct {");
     size_t size = writer->plan->is_copy ? put_copy(&fields, &copy) : put_all(&fields, &values);
     fy_line(writer, "} parameters;");
+    if (!writer->dialect->is_shader)
+        fy_line(writer, "typedef char size_is_as_packed[sizeof(parameters) == %zu ? 1 : -1];",
+                size);
     return size;
 }
 
