@@ -46,7 +46,7 @@
     X(clEnqueueFillBuffer)                                                                         \
     X(clEnqueueMapBuffer)                                                                          \
     X(clEnqueueUnmapMemObject)                                                                     \
-    X(clEnqueueMigrateMemObjects)                                                                  \
+    X(clEnqueueCopyBuffer)                                                                         \
     X(clEnqueueNDRangeKernel)                                                                      \
     X(clEnqueueMarkerWithWaitList)                                                                 \
     X(clEnqueueBarrierWithWaitList)

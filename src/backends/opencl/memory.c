@@ -98,8 +98,21 @@ static ferry_status check_adoptable(const fy_opencl *device, cl_mem buffer) {
     return FERRY_OK;
 }
 
-/* A sub-buffer can have none of its own, so its parent is taken. Contents that the driver has left
- * on the host or on another device move here now, before several queues can ask for them. */
+/* Contents that the driver has left on the host or on another device move here now, before several
+ * queues can ask for them. A copy does that; NVIDIA's driver crashes if a migration has to wait. */
+static ferry_status bring_to_device(const fy_opencl *device, cl_mem buffer) {
+    cl_int result = CL_SUCCESS;
+    cl_mem sink =
+        fy_cl.clCreateBuffer(device->context, CL_MEM_READ_WRITE, sizeof(cl_uint), NULL, &result);
+    if (result == CL_SUCCESS) {
+        result = fy_cl.clEnqueueCopyBuffer(device->queues[FY_COMPUTE].handle, buffer, sink, 0, 0, 1,
+                                           0, NULL, NULL);
+        fy_cl.clReleaseMemObject(sink);
+    }
+    return check_allocation(result, "bringing a buffer to the device");
+}
+
+/* A sub-buffer can have none of its own, so its parent is taken. */
 ferry_status fy_opencl_adopt(void *self, const ferry_native_buffer *buffer, void **memory,
                              int64_t *size, int64_t *skipped) {
     fy_opencl *device = self;
@@ -110,9 +123,7 @@ ferry_status fy_opencl_adopt(void *self, const ferry_native_buffer *buffer, void
         FY_TRY(fy_opencl_check(ASK(whole, CL_MEM_OFFSET, &origin), "locating a sub-buffer"));
         whole = parent;
     }
-    FY_TRY(check_allocation(fy_cl.clEnqueueMigrateMemObjects(device->queues[FY_COMPUTE].handle, 1,
-                                                             &whole, 0, 0, NULL, NULL),
-                            "bringing a buffer to the device"));
+    FY_TRY(bring_to_device(device, whole));
     fy_cl.clRetainMemObject(whole);
     *memory = whole;
     *size = fy_opencl_size_of(whole);
