@@ -84,6 +84,9 @@ typedef struct fy_arguments {
     _Alignas(8) unsigned char parameters[FY_MAX_PARAMETER_BYTES];
 } fy_arguments;
 
+/* Whether the kernel does nothing but copy one array to another, in any order of the axes. */
+bool fy_is_copy(const fy_ir *ir, const fy_variant *variant, int *from, int *to);
+
 /* Appends the source. Fails if the parameters would exceed FY_MAX_PARAMETER_BYTES, or if
  * the kernel needs what the target lacks and cannot emulate. */
 ferry_status fy_emit(const fy_ir *ir, const fy_variant *variant, fy_target target, fy_text *source);

@@ -8,6 +8,11 @@
 
 #include <string.h>
 
+enum {
+    SMALLEST_UNCACHED = 16 << 20,  /* such a result leaves the cache before it is read */
+    SMALLEST_REROUTED = 256 << 10, /* below this, a kernel's own loop is as fast */
+};
+
 /* The region as two views of words, the destination's longest strides first. */
 static void split_into_views(const fy_region *region, int64_t word, fy_operand *ends) {
     int first = region->rank > 1 && region->axes[0].count == word;
@@ -98,13 +103,52 @@ bool fy_copy_suits_host(const fy_device *device, const fy_cache *cache, const fy
            !fy_cache_find(cache, &dst->view, true, &placed, &missing);
 }
 
+static void copy_with_threads(fy_device *device, const fy_view *to, const fy_view *from,
+                              int64_t whole_bytes) {
+    fy_region region = fy_region_pair(to, from);
+    fy_note_runs(device, &region);
+    int64_t begin = fy_begin_host_work(device);
+    fy_copy_region(device->workers, NULL, &region, whole_bytes >= SMALLEST_UNCACHED);
+    fy_end_host_work(device, begin, FY_PACKING, fy_region_bytes(&region), "copy on the host");
+}
+
+/* An array of a copying kernel, with an axis for each index variable. */
+static fy_view view_along_box(const fy_invocation *invocation, int array) {
+    const fy_ir *ir = invocation->program->ir;
+    const fy_window *window = &invocation->windows[array];
+    const fy_box *box = invocation->box;
+    fy_view view = {window->offset, (int64_t)ferry_type_size(ir->arrays[array].type), ir->rank};
+    for (int v = 0; v < ir->rank; v++)
+        view.shape[v] = box->end[v] - box->begin[v];
+    for (int axis = 0; axis < ir->arrays[array].rank; axis++) {
+        int v = ir->facts->arrays[array].follows[axis];
+        view.start += (box->begin[v] - window->cover.axes[axis].begin[0]) * window->strides[axis];
+        view.strides[v] += window->strides[axis];
+    }
+    return view;
+}
+
+bool fy_copy_instead(fy_device *device, const fy_invocation *invocation) {
+    int source = 0, target = 0;
+    if (invocation->program->foreign ||
+        !fy_is_copy(invocation->program->ir, invocation->variant, &source, &target) ||
+        invocation->buffers[source] || invocation->buffers[target])
+        return false;
+    fy_view from = view_along_box(invocation, source), to = view_along_box(invocation, target);
+    int64_t bytes = fy_view_elements(&to) * to.element_size;
+    if (bytes < SMALLEST_REROUTED || fy_views_may_overlap(&to, &from))
+        return false;
+    copy_with_threads(device, &to, &from, bytes);
+    return true;
+}
+
 ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_watcher watcher) {
     const fy_operand *src = &schedule->pass->operands[0], *dst = &schedule->pass->operands[1];
     FY_TRY(fy_cache_host_read(cache, &src->view));
     FY_TRY(fy_cache_host_overwrite(cache, &dst->view));
     fy_note_schedule(schedule);
     dst->storage->was_written = true;
-    bool is_large = fy_view_elements(&dst->view) * dst->view.element_size >= 16 * FY_MIB;
+    int64_t bytes = fy_view_elements(&dst->view) * dst->view.element_size;
     for (int64_t number = 0; number < schedule->batch_count; number++) {
         FY_TRY(watcher.report(watcher.user, number, schedule->batch_count));
         fy_box box = fy_batch_box(schedule, number);
@@ -114,12 +158,7 @@ ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_wa
             block.count[axis] = box.end[axis] - box.begin[axis];
         }
         fy_view to = fy_block_view(&dst->view, &block), from = fy_block_view(&src->view, &block);
-        fy_region region = fy_region_pair(&to, &from);
-        fy_note_runs(cache->device, &region);
-        int64_t begin = fy_begin_host_work(cache->device);
-        fy_copy_region(cache->device->workers, NULL, &region, is_large);
-        fy_end_host_work(cache->device, begin, FY_PACKING, fy_region_bytes(&region),
-                         "copy on the host");
+        copy_with_threads(cache->device, &to, &from, bytes);
     }
     fy_count_batches(cache->device, schedule->pass, schedule->batch_count);
     return FERRY_OK;

@@ -325,6 +325,8 @@ static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *
                                 .buffers = buffers,
                                 .windows = delivery.windows,
                                 .task = stage->node->task};
+    if (schedule->is_on_host && fy_copy_instead(run->cache->device, &invocation))
+        return FERRY_OK;
     if (remember(schedule, stage->node, &invocation, plan))
         return fy_engine_repeat(engine, &plan->repeat->dispatch);
     fy_note_detours(schedule->device, fy_stage_ir(stage), delivery.detours);

@@ -191,6 +191,9 @@ ferry_status fy_execute(fy_cache *cache, fy_schedule *schedule, fy_dealer *deale
 /* The statistics count those of the caller's own kernels and copies. */
 void fy_count_batches(fy_device *device, const fy_pass *pass, int64_t batches);
 
+/* If the invocation only copies between arrays in host memory, the packing routines do that. */
+bool fy_copy_instead(fy_device *device, const fy_invocation *invocation);
+
 bool fy_copy_suits_host(const fy_device *device, const fy_cache *cache, const fy_pass *pass);
 ferry_status fy_copy_on_host(fy_cache *cache, const fy_schedule *schedule, fy_watcher watcher);
 

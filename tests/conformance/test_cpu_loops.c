@@ -186,6 +186,30 @@ TEST(channels_are_parted_whatever_their_layout) {
     }
 }
 
+/* Large enough that each batch is handed to the host's packing routines. */
+TEST(a_kernel_that_only_copies_may_permute_and_repeat) {
+    enum { PLANES = 3, SIDE = 403, COUNT = PLANES * SIDE * SIDE };
+    int32_t *values = host_memory(sizeof(int32_t[SIDE][SIDE]));
+    for (int i = 0; i < SIDE * SIDE; i++)
+        values[i] = i + 1;
+    ferry_array *src = slice(wrap(values, FERRY_I32, SHAPE(SIDE, SIDE)), "[::-1]");
+    ferry_kernel *kernels[] = {
+        compile(
+            "kernel turn(in i32 a[n][n], out i32 b[p][n][n]) for (z < p, y < n, x < n) { b[z][x][y] = a[y][x]; }"),
+        compile(
+            "kernel diagonal(in i32 a[n][n], out i32 b[p][n][n]) for (z < p, y < n, x < n) { b[z][x][y] = a[y][y]; }")};
+    for (int round = 0; round < 4; round++) {
+        ferry_array *dst = zeros(FERRY_I32, SHAPE(PLANES, SIDE, SIDE));
+        assert_ok(ferry_launch_with(kernels[round % 2], ARGS({"a", src}, {"b", dst}),
+                                    &(ferry_job_options){.batch = round < 2 ? 0 : 400 << 10}));
+        const int32_t *got = read_back(dst);
+        for (int i = 0; i < COUNT; i++) {
+            int y = i % SIDE, x = round % 2 ? y : i / SIDE % SIDE;
+            require(got[i] == values[(SIDE - 1 - y) * SIDE + x]);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_clamped_stencil_is_right_on_every_face),
@@ -194,6 +218,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(bundles_serve_several_reductions_and_updates_that_are_skipped),
         cmocka_unit_test(a_row_is_summed_in_whole_pieces_and_a_rest),
         cmocka_unit_test(channels_are_parted_whatever_their_layout),
+        cmocka_unit_test(a_kernel_that_only_copies_may_permute_and_repeat),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

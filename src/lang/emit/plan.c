@@ -374,7 +374,7 @@ void fy_make_plan(const fy_ir *ir, const fy_variant *variant, fy_target target, 
         choose_dense_strides(plan, array);
     if (plan->dialect->is_gpu) {
         fy_choose_packs(plan);
-        fy_recognise_copy(plan);
+        plan->is_copy = fy_is_copy(plan->ir, plan->variant, &plan->copy_from, &plan->copy_to);
     }
 }
 

@@ -84,9 +84,6 @@ const fy_plan *fy_keep_plan(const fy_ir *ir, const fy_variant *variant, fy_targe
 /* One that has been kept, or NULL. */
 const fy_plan *fy_find_plan(const fy_ir *ir, const fy_variant *variant, fy_target target);
 
-/* Sets `is_copy` and its arrays. */
-void fy_recognise_copy(fy_plan *plan);
-
 /* NULL if the access is not held. */
 const fy_held *fy_find_held(const fy_plan *plan, const fy_access *access);
 
