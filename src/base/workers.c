@@ -3,9 +3,9 @@
 #include "base/memory.h"
 #include "base/process.h"
 
-/* Rounds of fy_back_off() before an idle worker sleeps: longer than the gaps within a transfer,
- * since waking takes as long as packing a part. */
-enum { IDLE_ROUNDS = 512 };
+/* Rounds of fy_back_off() before an idle worker sleeps: about a millisecond. That bridges the gaps
+ * within a transfer and between launches, where waking would take as long as a part. */
+enum { IDLE_ROUNDS = 2048 };
 
 struct fy_workers {
     /* Parts are claimed every few microseconds, too often for a lock that puts threads to sleep. */

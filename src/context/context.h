@@ -85,7 +85,9 @@ ferry_status fy_start_job(ferry_context *context, fy_job *job, ferry_status stat
 
 /* ---- turns.c ---- */
 
+/* These two may run earlier jobs meanwhile. */
 void fy_take_turn(ferry_context *context);
+void fy_await_submission(const ferry_event *event);
 bool fy_try_turn(ferry_context *context);
 
 /* Settles the cache, passes the turn on, and returns `status` with its message intact. */

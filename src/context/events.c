@@ -44,10 +44,7 @@ ferry_status ferry_wait(ferry_event *event) {
     FY_REQUIRE(event != NULL);
     ferry_context *context = event->context;
     FY_TRY(fy_context_check(context, false));
-    pthread_mutex_lock(&context->lock);
-    while (!event->is_submitted)
-        pthread_cond_wait(&context->turn_changed, &context->lock);
-    pthread_mutex_unlock(&context->lock);
+    fy_await_submission(event);
     if (!event->is_complete) {
         fy_take_turn(context);
         update(event, true);

@@ -12,13 +12,6 @@ typedef struct fy_waiting_job {
     ferry_event *event;
 } waiting_job;
 
-void fy_take_turn(ferry_context *context) {
-    pthread_mutex_lock(&context->lock);
-    for (uint64_t own = context->next_turn++; context->turn != own;)
-        pthread_cond_wait(&context->turn_changed, &context->lock);
-    pthread_mutex_unlock(&context->lock);
-}
-
 bool fy_try_turn(ferry_context *context) {
     pthread_mutex_lock(&context->lock);
     bool is_free = context->turn == context->next_turn;
@@ -68,22 +61,50 @@ static void run_to_end(ferry_context *context, fy_job *job, ferry_event *event) 
     conclude(context, job, event, status);
 }
 
+/* Runs the job whose turn it is, unless there is none or it has begun. The lock is held on entry
+ * and on return, and this thread's message is left as it was. */
+static bool run_due_job(ferry_context *context) {
+    waiting_job *next = context->first_job;
+    if (!next || next->turn != context->turn)
+        return false;
+    context->first_job = next->next;
+    context->waiting_jobs--;
+    pthread_mutex_unlock(&context->lock);
+    fy_failure earlier = {FERRY_OK};
+    fy_failure_keep(&earlier, FERRY_ERROR_ARGUMENT);
+    run_to_end(context, next->job, next->event);
+    fy_failure_raise(&earlier);
+    fy_free(next);
+    pthread_mutex_lock(&context->lock);
+    return true;
+}
+
+/* A thread that has to wait for a job runs it, which saves waking two threads in turn. */
+static void help_or_wait(ferry_context *context, pthread_cond_t *change) {
+    if (!run_due_job(context))
+        pthread_cond_wait(change, &context->lock);
+}
+
+void fy_take_turn(ferry_context *context) {
+    pthread_mutex_lock(&context->lock);
+    for (uint64_t own = context->next_turn++; context->turn != own;)
+        help_or_wait(context, &context->turn_changed);
+    pthread_mutex_unlock(&context->lock);
+}
+
+void fy_await_submission(const ferry_event *event) {
+    ferry_context *context = event->context;
+    pthread_mutex_lock(&context->lock);
+    while (!event->is_submitted)
+        help_or_wait(context, &context->turn_changed);
+    pthread_mutex_unlock(&context->lock);
+}
+
 static void *run_jobs(void *argument) {
     ferry_context *context = argument;
     pthread_mutex_lock(&context->lock);
-    while (!context->is_stopping) {
-        waiting_job *next = context->first_job;
-        if (!next || next->turn != context->turn) {
-            pthread_cond_wait(&context->job_arrived, &context->lock);
-            continue;
-        }
-        context->first_job = next->next;
-        context->waiting_jobs--;
-        pthread_mutex_unlock(&context->lock);
-        run_to_end(context, next->job, next->event);
-        fy_free(next);
-        pthread_mutex_lock(&context->lock);
-    }
+    while (!context->is_stopping)
+        help_or_wait(context, &context->job_arrived);
     pthread_mutex_unlock(&context->lock);
     return NULL;
 }

@@ -468,20 +468,23 @@ TEST(many_runs_leak_nothing) {
               STEP_WITH("less", "t", "b", {"sum"}))});
     /* Real drivers keep heaps of their own. */
     bool can_weigh_heap = device_is_checking() || !device_has_own_memory();
-    size_t heap[2];
-    ferry_stats stats[2];
-    for (int half = 0; half < 2; half++) {
+    /* The allocator's caches grow when a thread first runs a job. A leak would grow every round. */
+    bool heap_stood_still = false;
+    size_t heap = 0;
+    ferry_stats first = {0};
+    for (int round = 0; round < 2 || (can_weigh_heap && !heap_stood_still); round++) {
+        require(round < 6);
         for (int run = 0; run < 90; run++) {
             ferry_arg args[] = {NUMBER("more", run), {"a", other}};
             assert_ok(ferry_run_plan(plan, run % 3, args, NULL));
             assert_ok(ferry_finish(current_context()));
         }
-        stats[half] = current_stats();
-        heap[half] = mallinfo2().uordblks;
+        first = round ? first : current_stats();
+        heap_stood_still = round > 0 && mallinfo2().uordblks < heap + 8192;
+        heap = mallinfo2().uordblks;
     }
-    assert_int_equal(stats[1].live_device_bytes, stats[0].live_device_bytes);
-    assert_int_equal(stats[1].peak_device_bytes, stats[0].peak_device_bytes);
-    require(!can_weigh_heap || heap[1] < heap[0] + 8192);
+    assert_int_equal(current_stats().live_device_bytes, first.live_device_bytes);
+    assert_int_equal(current_stats().peak_device_bytes, first.peak_device_bytes);
     assert_shifted(read_back(b), other, 0, -sum_of(other) - 89 * (N - 1));
 }
 
