@@ -26,7 +26,9 @@ ferry_status fy_engine_create(fy_device *device, const fy_staging *staging, fy_e
         fy_lane *lane = &(*engine)->lanes[direction];
         lane->direction = direction;
         lane->queue = direction == FY_UP ? FY_UPLOADS : FY_DOWNLOADS;
-        lane->max_slots = staging->slots;
+        lane->max_slots = direction == FY_UP
+                              ? staging->slots
+                              : (int)fy_min(2 * (int64_t)staging->slots, FY_MAX_SLOTS);
     }
     return FERRY_OK;
 }

@@ -14,7 +14,7 @@ typedef struct fy_engine fy_engine;
 /* The shape of the staging ring. Zero means default. */
 typedef struct fy_staging {
     int64_t chunk;         /* bytes in a slot; a power of two */
-    int slots;             /* in each direction */
+    int slots;             /* in each direction; long downloads take twice as many */
     int64_t part;          /* bytes that one thread packs at a time */
     bool packs_past_cache; /* fill slots with streaming stores */
 } fy_staging;

@@ -19,9 +19,20 @@ ferry_status fy_lane_add_slot(fy_engine *engine, fy_lane *lane) {
     return FERRY_OK;
 }
 
+/* A ring that fits the cores' own caches slows the device's writes by an eighth, so downloads that
+ * have the link to themselves take twice the slots, once enough have passed to be worth the
+ * pinning. Beside uploads, that would crowd the shared cache. */
+static int usable_slots(const fy_engine *engine, const fy_lane *lane) {
+    enum { CHUNKS_BEFORE_WIDENING = 256 };
+    bool is_alone = lane->direction == FY_DOWN && lane->finished >= CHUNKS_BEFORE_WIDENING &&
+                    engine->lanes[FY_UP].finished == engine->device->issued[FY_UPLOADS];
+    return (int)fy_min(lane->max_slots, is_alone ? FY_MAX_SLOTS : engine->staging.slots);
+}
+
 static fy_slot *idle_slot(fy_engine *engine, fy_lane *lane) {
     uint64_t completed = engine->device->completed[lane->queue];
-    for (fy_slot *slot = lane->slots; slot < lane->slots + lane->slot_count; slot++)
+    fy_slot *end = lane->slots + fy_min(lane->slot_count, usable_slots(engine, lane));
+    for (fy_slot *slot = lane->slots; slot < end; slot++)
         if (!slot->is_taken && slot->busy_until <= completed)
             return slot;
     return NULL;
@@ -44,7 +55,7 @@ static ferry_status take_slot(fy_engine *engine, fy_lane *lane, fy_chunk *chunk)
         FY_TRY(fy_device_wait(engine->device, lane->queue, 0));
         slot = idle_slot(engine, lane);
     }
-    if (!slot && lane->slot_count < lane->max_slots) {
+    if (!slot && lane->slot_count < usable_slots(engine, lane)) {
         if (fy_lane_add_slot(engine, lane) != FERRY_OK)
             lane->max_slots = lane->slot_count;
         slot = idle_slot(engine, lane);

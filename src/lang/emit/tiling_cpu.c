@@ -3,8 +3,9 @@
 
 enum {
     CPU_GROUPS_PER_THREAD = 8,
-    CPU_LEAST_WORK = 1 << 16, /* in a group, as weight times invocations */
-    CPU_BLOCK_ROW = 32,       /* where arrays disagree about the fast axis */
+    CPU_UNEVEN_GROUPS_PER_THREAD = 32, /* where data decides how long a loop runs */
+    CPU_LEAST_WORK = 1 << 16,          /* in a group, as weight times invocations */
+    CPU_BLOCK_ROW = 32,                /* where arrays disagree about the fast axis */
     CPU_BLOCK_COLUMN = 1024,
     CPU_BLOCK = 4096,
     CPU_THICK_GROUPS_PER_THREAD = 2,
@@ -37,6 +38,8 @@ void fy_tile_for_cpu(fy_tiler *tiles, int64_t most_groups, int processors) {
     fy_geometry *geometry = tiles->geometry;
     bool is_thick = has_planes(tiles);
     int64_t per_thread = is_thick ? CPU_THICK_GROUPS_PER_THREAD : CPU_GROUPS_PER_THREAD;
+    if (plan->weight >= FY_GUESSED_ROUNDS && !plan->has_stage)
+        per_thread = CPU_UNEVEN_GROUPS_PER_THREAD;
     int64_t groups = processors > 1 ? processors * per_thread : 1;
     groups = fy_to_count(tiles->invocations * (double)plan->weight / CPU_LEAST_WORK,
                          fy_min(groups, most_groups));
