@@ -367,6 +367,11 @@ TEST(a_profile_holds_only_its_own_time) {
 }
 
 TEST(more_commands_than_are_watched_at_once) {
+    if (affordable(5) < 5) {
+        print_message(
+            "skipped: under a software driver's validation, thousands of commands take 20 s\n");
+        skip();
+    }
     begin_context((ferry_options){.batch = 128});
     ferry_kernel *kernel = compile(bump);
     begin_profile();

@@ -214,7 +214,7 @@ TEST(a_sum_of_halves_is_rounded_once) {
     begin_list(0, 2000);
     float *data = host_memory(sizeof(float[H * W]));
     for (int i = 0; i < H * W; i++)
-        data[i] = i == 0 ? 0 : i < 100 ? 32768 : i < 100 + 99 * 64 ? -512 : 0;
+        data[i] = i == 0 ? 0.0F : i < 100 ? 32768.0F : i < 100 + 99 * 64 ? -512.0F : 0.0F;
     ferry_array *sum = zeros(FERRY_F16, 0, NULL);
     int calls = 0;
     assert_ok(ferry_begin_profile(current_context()));
