@@ -1,0 +1,153 @@
+/* Halide's device runtime, written once for every API. An API's own file has its public functions,
+ * its hooks, and an fy_hl_api that says how it differs.
+ *
+ * Halide keeps its own dirty bits, so this stands on devices and engines, with no cache of tiles.
+ * A buffer lies on the device as it does on the host, gaps and all, because a pipeline hands the
+ * host's strides to its kernels. */
+#ifndef FY_HALIDE_RUNTIME_H
+#define FY_HALIDE_RUNTIME_H
+
+#include "array/span_tree.h"
+#include "ferry/halide.h"
+#include "transfer/engine.h"
+
+#include <HalideRuntime.h>
+
+typedef struct fy_hl_api fy_hl_api;
+
+/* ---- Sessions (session.c) ---- */
+
+/* The state for one of the API's contexts. Its lock guards all of it. */
+typedef struct fy_hl_session {
+    struct fy_hl_session *next;
+    fy_hl_api *api;
+    pthread_mutex_t lock;
+    ferry_native_device native;
+    fy_device *device;
+    fy_engine *engine;
+    bool is_own;      /* the context is not the application's */
+    bool is_guest;    /* the device and the engine are a Ferry context's */
+    bool is_released; /* it goes with its last buffer */
+    fy_span_node *memories;
+    struct fy_hl_kernel *kernels;
+    ferry_halide_stats stats;
+} fy_hl_session;
+
+/* Acquires the context for `user` and locks its session, or gives this thread's guest. Unless it is
+ * to `create` one, `*session` may be NULL. Returns Halide's code, and has reported a failure. After
+ * success, and only then, fy_hl_leave() must follow. */
+int fy_hl_enter(fy_hl_api *api, void *user, bool create, fy_hl_session **session);
+
+/* Returns 0; or reports this thread's message through halide_error() and returns `code`. */
+int fy_hl_leave(fy_hl_api *api, void *user, fy_hl_session *session, ferry_status status, int code);
+int fy_hl_report(const fy_hl_api *api, void *user, ferry_status status, int code);
+
+/* What an API's default hook gives: the handles of a context of Ferry's own, which is opened on the
+ * device that `choose` picks. With no `create`, they may be zero. */
+int fy_hl_acquire_own(fy_hl_api *api, void *user, bool create, ferry_native_device *native);
+
+/* Until fy_hl_host(NULL), this thread's calls for the guest's API go to it, and to no hook. */
+ferry_status fy_hl_open_guest(fy_hl_api *api, fy_device *device, fy_engine *engine,
+                              fy_hl_session **guest);
+void fy_hl_close_guest(fy_hl_session *guest);
+void fy_hl_host(fy_hl_session *guest);
+
+int fy_hl_release(fy_hl_api *api, void *user);
+int fy_hl_release_unused(fy_hl_api *api, void *user);
+
+/* ---- Buffers (buffers.c) ---- */
+
+typedef struct fy_hl_memory {
+    fy_span_node node;      /* its addresses on the device; or of this struct, if there are none */
+    fy_hl_session *session; /* NULL once halide_device_release() has freed it */
+    fy_buffer *buffer;
+    enum { FY_HL_ALLOCATED, FY_HL_WRAPPED, FY_HL_LENT } origin;
+    int references;
+} fy_hl_memory;
+
+/* Where a buffer's first element lies. Unless `device_is_address`, its `device` points to one. */
+typedef struct fy_hl_place {
+    int64_t offset;
+    fy_hl_memory *memory;
+} fy_hl_place;
+
+/* Gives `buffer` a place in a guest's own memory, until halide_device_release_crop(). */
+ferry_status fy_hl_lend(fy_hl_session *guest, fy_buffer *memory, int64_t offset,
+                        halide_buffer_t *buffer);
+
+/* ---- Kernels (kernels.c, run.c) ---- */
+
+enum { FY_HL_MOST_BUFFERS = FY_MAX_BINDINGS };
+
+typedef struct fy_hl_argument {
+    const halide_buffer_t *buffer; /* or else... */
+    const void *value;
+    uint32_t size;
+} fy_hl_argument;
+
+typedef struct fy_hl_call {
+    const char *entry;
+    uint32_t groups[3], group_size[3], group_memory;
+    int count;
+    fy_hl_argument arguments[FY_MAX_ARGUMENTS];
+} fy_hl_call;
+
+/* How one of Halide's arguments reaches the kernel. */
+typedef struct fy_hl_parameter {
+    uint32_t at;          /* of its value among the dispatch's; for a buffer, of its offset */
+    uint32_t offset_size; /* 4 or 8 if a buffer's takes the bytes from its binding's start to its
+                             first element; 0 if the binding starts there */
+    uint32_t alignment;   /* that the first element needs, else it takes a detour */
+    bool may_be_written;
+} fy_hl_parameter;
+
+/* One entry of a module, made ready for one shape of call. Buffers are bound in Halide's order. */
+typedef struct fy_hl_recipe {
+    ferry_language language;
+    fy_text source;
+    const char *options;    /* may be NULL */
+    fy_interface interface; /* it starts with the call's entry and group size */
+    uint32_t value_size;
+    fy_hl_parameter parameters[FY_MAX_ARGUMENTS];
+} fy_hl_recipe;
+
+/* These two do the work of halide_API_initialize_kernels() and halide_API_run(). The first keeps
+ * the pointer to the source; nothing is built until it runs. */
+int fy_hl_initialize_kernels(fy_hl_api *api, void *user, void **state, const char *source,
+                             int size);
+int fy_hl_run(fy_hl_api *api, void *user, void *state, const fy_hl_call *call);
+
+/* ---- APIs ---- */
+
+struct fy_hl_api {
+    const char *name; /* for messages */
+    const fy_backend *backend;
+    const struct halide_device_interface_t *interface; /* FY_HL_DEFINE_INTERFACE makes one */
+    bool device_is_address; /* halide_buffer_t.device is a pointer on the device */
+    bool binds_whole_buffers;
+
+    /* The hooks, which an application may have replaced. They return Halide's codes. */
+    int (*acquire)(void *user, bool create, ferry_native_device *native);
+    void (*release)(void *user);
+
+    /* The back end's device for a context of Ferry's own. */
+    ferry_status (*choose)(void *user, int *index);
+
+    /* Takes a zeroed recipe but for what its `interface` starts with. `source` ends with a NUL. */
+    ferry_status (*translate)(void *user, const char *source, const fy_hl_call *call,
+                              fy_hl_recipe *recipe);
+
+    /* Add and drop a reference to the back end's memory, as the application would. Where there is
+     * no counting, `retain` is NULL and `drop` frees. */
+    void (*retain)(fy_hl_session *session, void *handle);
+    void (*drop)(fy_hl_session *session, void *handle);
+
+    /* For session.c. */
+    pthread_mutex_t lock;
+    fy_hl_session *sessions;
+};
+
+/* Each is in the build only if its back end is, and so is FY_HAS_API defined. */
+extern fy_hl_api fy_hl_cuda, fy_hl_opencl, fy_hl_webgpu;
+
+#endif

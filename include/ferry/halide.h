@@ -1,0 +1,40 @@
+/* Ferry as the device runtime of Halide's ahead-of-time pipelines. Linking the library is all that
+ * a program needs; these calls tell how that went. docs/halide.md has the rest. */
+#ifndef FERRY_HALIDE_H
+#define FERRY_HALIDE_H
+
+#include "ferry/ferry.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct halide_device_interface_t;
+
+/* Whether an interface, such as halide_opencl_device_interface(), is Ferry's and not Halide's. */
+FERRY_API bool ferry_halide_is_live(const struct halide_device_interface_t *device_interface);
+
+typedef struct ferry_halide_stats {
+    /* What is held now. After halide_device_release() there is none, but for buffers that are still
+     * in use in a context of the application's. */
+    uint64_t contexts;
+    uint64_t buffers;
+    uint64_t device_bytes; /* those that wait to be reused too */
+    uint64_t kernels;
+
+    /* Since the contexts were opened. */
+    uint64_t kernels_built;
+    uint64_t bytes_up, bytes_down, copy_commands;
+    uint64_t detours; /* arguments that a kernel took by way of a scratch buffer */
+    uint64_t reserved[15];
+} ferry_halide_stats;
+
+/* Fails unless the interface is live. */
+FERRY_API ferry_status ferry_halide_get_stats(
+    const struct halide_device_interface_t *device_interface, ferry_halide_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
