@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks all C and Python, tests too. With --format, rewrites their layout instead.
+# Checks all C, C++ and Python, tests too. With --format, rewrites their layout instead.
 set -eu
 cd "$(dirname "$0")/.."
 tools=.deps/python/bin
@@ -9,11 +9,11 @@ list() {
 }
 
 if [ "${1:-}" = --format ]; then
-    list '*.c' '*.h' | xargs clang-format -i
+    list '*.c' '*.cpp' '*.h' | xargs clang-format -i
     exec $tools/ruff format --quiet
 fi
 
-list '*.c' '*.h' | xargs clang-format --dry-run --Werror
+list '*.c' '*.cpp' '*.h' | xargs clang-format --dry-run --Werror
 $tools/ruff format --check --quiet
 $tools/ruff check --quiet
 $tools/mypy

@@ -35,10 +35,34 @@ install_webgpu() {
     echo "setup: going on without WebGPU, which needs micromamba or conda, and conda-forge" >&2
 }
 
-install_packages gcc g++ libc6-dev make cmake libcmocka-dev libpng-dev \
+# Only the Halide runtime and its tests need these. A system's packages have one version or another.
+install_halide() {
+    if [ ! -e /usr/include/halide14/Halide.h ]; then
+        install_packages libhalide14-0-dev || true
+        [ -e /usr/include/halide14/Halide.h ] || go_on_without halide14 "Debian's libhalide14-0-dev"
+    fi
+    if [ ! -e .deps/halide21/halide/include/Halide.h ]; then
+        echo "setup: installing Halide 21"
+        python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip || true
+        python3 -m pip install --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+            --target .deps/halide21 halide==21.0.0 || go_on_without halide21 "pip, and Halide's wheel"
+    fi
+}
+
+go_on_without() {
+    case " ${FERRY_REQUIRE:-} " in *" $1 "*)
+        echo "setup: FERRY_REQUIRE names $1, which needs $2" >&2
+        exit 1
+        ;;
+    esac
+    echo "setup: going on without $1, which needs $2" >&2
+}
+
+install_packages gcc g++ libc6-dev make cmake pkg-config libcmocka-dev libpng-dev \
     ocl-icd-opencl-dev pocl-opencl-icd \
     libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers libshaderc-dev glslang-dev
 install_webgpu
+install_halide
 
 # The NEON routines are tested under emulation. That takes 270 MB, so it is only installed on demand.
 case " ${FERRY_REQUIRE:-} " in *" neon "*)
