@@ -100,13 +100,6 @@ ferry_status fy_webgpu_load_kernel(void *self, const fy_text *binary, const fy_i
                                    void **code);
 void fy_webgpu_unload_kernel(void *self, void *code);
 
-/* ---- wgsl.c ---- */
-
-bool fy_is_utf8(const char *text, size_t length);
-
-/* The entry's @workgroup_size, with 0 for each number that is not written as a literal. */
-void fy_wgsl_group_size(const char *source, const char *entry, uint32_t size[3]);
-
 /* ---- commands.c ---- */
 
 ferry_status fy_webgpu_submit(void *self, const fy_ticket *ticket, const fy_command *command);

@@ -1,6 +1,7 @@
 /* Pipelines. WebGPU has no binary form of a kernel, so the source stands for one, and all the work
  * is in loading it. */
 #include "backends/webgpu/device.h"
+#include "backends/webgpu/wgsl.h"
 #include "base/math.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The little that Ferry reads of a foreign shader's text. WebGPU has no reflection. */
-#include "backends/webgpu/device.h"
+#include "backends/webgpu/wgsl.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -30,12 +30,6 @@ bool fy_is_utf8(const char *text, size_t length) {
     return true;
 }
 
-/* A run of letters and digits, or one other character. It is empty at the end of the text. */
-typedef struct token {
-    const char *start;
-    size_t length;
-} token;
-
 /* Block comments nest. */
 static const char *skip_blanks(const char *text) {
     for (int depth = 0; *text;) {
@@ -57,44 +51,46 @@ static bool is_in_word(unsigned char byte) {
     return isalnum(byte) || byte == '_' || byte >= 0x80;
 }
 
-static token after(token last) {
-    token next = {skip_blanks(last.start + last.length)};
+fy_wgsl_token fy_wgsl_after(fy_wgsl_token last) {
+    fy_wgsl_token next = {skip_blanks(last.start + last.length)};
     while (is_in_word((unsigned char)next.start[next.length]))
         next.length++;
     next.length += next.length == 0 && *next.start;
     return next;
 }
 
-static bool is(token word, const char *text) {
+bool fy_wgsl_is(fy_wgsl_token word, const char *text) {
     return word.length == strlen(text) && memcmp(word.start, text, word.length) == 0;
 }
 
 /* Reads from the opening parenthesis, and stops at the first argument that is not a literal. */
-static void read_arguments(token next, uint32_t size[3]) {
+static void read_arguments(fy_wgsl_token next, uint32_t size[3]) {
     for (int axis = 0; axis < 3; axis++) {
-        if (!is(next, ")"))
-            next = after(next);
-        if (is(next, ")")) {
+        if (!fy_wgsl_is(next, ")"))
+            next = fy_wgsl_after(next);
+        if (fy_wgsl_is(next, ")")) {
             size[axis] = 1;
             continue;
         }
-        token number = next;
-        next = after(number);
-        if (!isdigit((unsigned char)*number.start) || !(is(next, ",") || is(next, ")")))
+        fy_wgsl_token number = next;
+        next = fy_wgsl_after(number);
+        if (!isdigit((unsigned char)*number.start) ||
+            !(fy_wgsl_is(next, ",") || fy_wgsl_is(next, ")")))
             return;
         size[axis] = (uint32_t)strtoul(number.start, NULL, 0);
     }
 }
 
 void fy_wgsl_group_size(const char *source, const char *entry, uint32_t size[3]) {
-    token arguments = {0};
+    fy_wgsl_token arguments = {0};
     memset(size, 0, 3 * sizeof *size);
-    for (token next = after((token){source}); next.length > 0; next = after(next)) {
-        if (is(next, "@") && is(after(next), "workgroup_size"))
-            arguments = after(after(next));
-        if (!is(next, "fn"))
+    for (fy_wgsl_token next = fy_wgsl_after((fy_wgsl_token){source}); next.length > 0;
+         next = fy_wgsl_after(next)) {
+        if (fy_wgsl_is(next, "@") && fy_wgsl_is(fy_wgsl_after(next), "workgroup_size"))
+            arguments = fy_wgsl_after(fy_wgsl_after(next));
+        if (!fy_wgsl_is(next, "fn"))
             continue;
-        if (arguments.start && is(after(next), entry))
+        if (arguments.start && fy_wgsl_is(fy_wgsl_after(next), entry))
             read_arguments(arguments, size);
         arguments.start = NULL;
     }
