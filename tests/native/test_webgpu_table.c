@@ -1,6 +1,7 @@
 /* Parts of the WebGPU back end, called directly. */
 #include "backends/backends.h"
 #include "backends/webgpu/device.h"
+#include "backends/webgpu/wgsl.h"
 #include "base/math.h"
 #include "context/context.h"
 #include "support/fixture.h"
