@@ -166,6 +166,9 @@ typedef struct fy_backend {
     /* These are NULL where there are no native handles. The queue is FY_COMPUTE's. */
     void (*native_device)(void *self, ferry_native_device *device);
     void *(*native_handle)(void *self, void *memory);
+    /* Makes another of the application's queues FY_COMPUTE, after the commands so far, which have
+     * all been submitted. It is cheap if nothing changes, and NULL where a device has one queue. */
+    ferry_status (*move_to_queue)(void *self, void *queue);
     /* Makes device memory of an application's buffer, and sets `*size` to all of its bytes. Where a
      * handle can point into an allocation, that is the memory, and `*skipped` the bytes before the
      * handle. `disown` gives it back intact. */

@@ -98,6 +98,17 @@ static bool has_rival(const fy_detour *detours, int count, int scratch) {
     return false;
 }
 
+/* With a rival, only changed bytes may go back, so the scratch buffer gets a second half. */
+static void keep_first_contents(fy_detour *detours, int count, int scratch, int64_t *size) {
+    if (!has_rival(detours, count, scratch))
+        return;
+    int64_t before = fy_round_up(*size, WIDEST_WORD);
+    *size += before;
+    for (fy_detour *each = detours; each < detours + count; each++)
+        if (each->scratch == scratch)
+            each->before = before;
+}
+
 void fy_plan_foreign_detours(fy_detour *detours, int count, int64_t alignment,
                              bool binds_exclusively, int64_t *sizes) {
     begin_planning(detours, count, sizes);
@@ -117,13 +128,27 @@ void fy_plan_foreign_detours(fy_detour *detours, int count, int64_t alignment,
         if (!detours[scratch].cause || detours[scratch].scratch != scratch)
             continue;
         sizes[scratch] = lay_out_scratch(detours, count, scratch);
-        if (!has_rival(detours, count, scratch))
+        keep_first_contents(detours, count, scratch, &sizes[scratch]);
+    }
+}
+
+void fy_plan_shifting_detours(fy_detour *detours, int count, bool binds_exclusively,
+                              int64_t *sizes) {
+    begin_planning(detours, count, sizes);
+    for (fy_detour *each = detours; each < detours + count; each++)
+        if (!each->is_empty && each->view.start % each->alignment != 0)
+            each->cause = FY_MISALIGNED;
+    if (binds_exclusively)
+        keep_writes_apart(detours, count);
+    for (int i = 0; i < count; i++) {
+        fy_detour *each = &detours[i];
+        if (!each->cause)
             continue;
-        int64_t before = fy_round_up(sizes[scratch], WIDEST_WORD);
-        sizes[scratch] += before;
-        for (fy_detour *each = detours; each < detours + count; each++)
-            if (each->scratch == scratch)
-                each->before = before;
+        fy_span span = fy_view_span(&each->view);
+        each->moved.start =
+            each->is_empty ? 0 : fy_round_up(each->view.start - span.begin, each->alignment);
+        sizes[i] = each->is_empty ? 1 : fy_view_span(&each->moved).end;
+        keep_first_contents(detours, count, i, &sizes[i]);
     }
 }
 

@@ -12,6 +12,7 @@ typedef struct fy_detour {
     bool needs_contents, is_written;
     bool takes_offset;
     unsigned takes_strides; /* a bit for each axis */
+    int64_t alignment;      /* of its first element; for fy_plan_shifting_detours() alone */
 
     /* Set by planning. */
     enum { FY_NO_DETOUR, FY_OUT_OF_ORDER, FY_MISALIGNED, FY_BOUND_TWICE, FY_TOO_MANY } cause;
@@ -25,6 +26,11 @@ typedef struct fy_detour {
  * overlap have one home, and a foreign kernel sees them alias if their offsets are congruent. */
 void fy_plan_foreign_detours(fy_detour *detours, int count, int64_t alignment,
                              bool binds_exclusively, int64_t *sizes);
+
+/* For a kernel that has been told the strides already: an argument keeps them in a scratch buffer
+ * of its own, and only its start moves. */
+void fy_plan_shifting_detours(fy_detour *detours, int count, bool binds_exclusively,
+                              int64_t *sizes);
 
 /* The arguments with a bit in `packed` share the scratch buffer of the first of them. */
 void fy_plan_packed_detours(fy_detour *detours, int count, uint32_t packed, int64_t *sizes);

@@ -93,11 +93,12 @@ static CUresult complete(fy_cuda_queue *own, uint64_t serial, CUresult (*check)(
 }
 
 /* An event costs almost half as much as a launch. So a small upload, or a kernel that waits for no
- * transfer, gets one only when it is asked about, or now and then so that the ring can go round. */
+ * transfer, gets one only when it is asked about, or now and then so that the ring can go round.
+ * An application's stream, unless it is the default one, may be gone by then. */
 static bool needs_event(const fy_cuda_queue *own, const fy_ticket *ticket,
                         const fy_command *command) {
     enum { MOST_UNRECORDED = 64, LARGEST_UNRECORDED_UPLOAD = 64 << 10 };
-    if (own->is_borrowed || command->kind == FY_MARK ||
+    if ((own->is_borrowed && own->stream) || command->kind == FY_MARK ||
         ticket->serial - own->recorded >= MOST_UNRECORDED)
         return true;
     return command->kind == FY_COPY &&
@@ -140,6 +141,10 @@ static CUresult block_until(fy_cuda_queue *own, uint64_t serial) {
     return result;
 }
 
+void fy_cuda_finish_queue(fy_cuda_queue *own) {
+    block_until(own, own->submitted);
+}
+
 ferry_status fy_cuda_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed) {
     fy_cuda_queue *own = &((fy_cuda *)self)->queues[which];
     fy_cuda_enter(self);
@@ -149,4 +154,23 @@ ferry_status fy_cuda_wait(void *self, fy_queue which, uint64_t serial, uint64_t 
     *completed = own->completed;
     return fy_cuda_leave(result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result,
                          "running a command");
+}
+
+ferry_status fy_cuda_move_to_queue(void *self, void *queue) {
+    fy_cuda_queue *own = &((fy_cuda *)self)->queues[FY_COMPUTE];
+    if (own->is_borrowed && own->stream == queue && queue != CU_STREAM_PER_THREAD)
+        return FERRY_OK;
+    fy_cuda_enter(self);
+    uint64_t serial = own->submitted;
+    CUevent event = NULL;
+    CUresult result = serial > own->completed ? find_event(own, &serial, &event) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS && event)
+        result = fy_cu.cuStreamWaitEvent(queue, event, 0);
+    if (result == CUDA_SUCCESS) {
+        if (!own->is_borrowed)
+            fy_cu.cuStreamDestroy(own->stream);
+        own->stream = queue;
+        own->is_borrowed = true;
+    }
+    return fy_cuda_leave(result, "moving to another stream");
 }

@@ -76,7 +76,7 @@ static void close_cuda(void *self) {
     for (fy_cuda_queue *next = device->queues; next < device->queues + FY_QUEUE_COUNT; next++) {
         if (!next->stream && !next->is_borrowed)
             continue;
-        fy_cu.cuStreamSynchronize(next->stream);
+        fy_cuda_finish_queue(next);
         for (int i = 0; i < FY_CUDA_EVENTS; i++)
             if (next->events[i])
                 fy_cu.cuEventDestroy(next->events[i]);
@@ -175,6 +175,7 @@ const fy_backend fy_cuda_backend = {
     .wait = fy_cuda_wait,
     .native_device = native_device,
     .native_handle = native_handle,
+    .move_to_queue = fy_cuda_move_to_queue,
     .adopt = fy_cuda_adopt,
     .pin = fy_cuda_pin,
     .unpin = fy_cuda_unpin,

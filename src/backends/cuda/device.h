@@ -59,6 +59,8 @@ void fy_cuda_unload(void *self, void *code);
 
 /* commands.c */
 ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_command *command);
+void fy_cuda_finish_queue(fy_cuda_queue *own); /* in the context, even if its stream is gone */
+ferry_status fy_cuda_move_to_queue(void *self, void *queue);
 ferry_status fy_cuda_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed);
 
 #endif

@@ -63,6 +63,17 @@ ferry_status fy_opencl_wait(void *self, fy_queue which, uint64_t serial, uint64_
     return fy_opencl_check(result, "running a command");
 }
 
+ferry_status fy_opencl_move_queue(fy_opencl_queue *queue, cl_command_queue handle) {
+    if (queue->completed < queue->submitted)
+        FY_TRY(fy_opencl_check(
+            fy_cl.clEnqueueBarrierWithWaitList(handle, 1, event_of(queue, queue->submitted), NULL),
+            "moving to another queue"));
+    fy_cl.clRetainCommandQueue(handle);
+    fy_cl.clReleaseCommandQueue(queue->handle);
+    queue->handle = handle;
+    return FERRY_OK;
+}
+
 void fy_opencl_close_queue(fy_opencl_queue *queue) {
     if (!queue->handle)
         return;

@@ -90,6 +90,24 @@ static void native_device(void *self, ferry_native_device *native) {
                                     .queue = device->queues[FY_COMPUTE].handle};
 }
 
+static ferry_status move_to_queue(void *self, void *queue) {
+    fy_opencl *device = self;
+    cl_command_queue old = device->queues[FY_COMPUTE].handle;
+    if (queue == old)
+        return FERRY_OK;
+    fy_opencl_facts facts;
+    FY_TRY(fy_opencl_learn(
+        (fy_choice){.native = &(ferry_native_device){.context = device->context, .queue = queue}},
+        &facts));
+    if (facts.id != device->facts.id)
+        return FY_FAIL(FERRY_ERROR_ARGUMENT,
+                       "the queue is of another device than the context's earlier ones");
+    for (fy_opencl_queue *each = device->queues; each < device->queues + FY_QUEUE_COUNT; each++)
+        if (each->handle == old)
+            FY_TRY(fy_opencl_move_queue(each, queue));
+    return FERRY_OK;
+}
+
 static void *native_handle(void *self, void *memory) {
     (void)self;
     return memory;
@@ -112,6 +130,7 @@ const fy_backend fy_opencl_backend = {
     .wait = fy_opencl_wait,
     .native_device = native_device,
     .native_handle = native_handle,
+    .move_to_queue = move_to_queue,
     .adopt = fy_opencl_adopt,
     .disown = fy_opencl_disown,
 };

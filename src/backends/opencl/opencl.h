@@ -71,6 +71,8 @@ ferry_status fy_opencl_fit(const fy_opencl_facts *facts, cl_kernel kernel,
 /* commands.c */
 ferry_status fy_opencl_submit(void *self, const fy_ticket *ticket, const fy_command *command);
 ferry_status fy_opencl_wait(void *self, fy_queue which, uint64_t serial, uint64_t *completed);
+/* Takes another handle, whose commands follow those so far. */
+ferry_status fy_opencl_move_queue(fy_opencl_queue *queue, cl_command_queue handle);
 /* Waits for all of the queue's commands, and releases it. */
 void fy_opencl_close_queue(fy_opencl_queue *queue);
 

@@ -1,0 +1,151 @@
+/* Pipelines' modules of source, and the kernels that each session has built from them. */
+#include "base/math.h"
+#include "runtime.h"
+
+#include <string.h>
+
+/* It lasts for the process, since a pipeline keeps a pointer to it. */
+typedef struct fy_hl_module {
+    struct fy_hl_module *next;
+    size_t size;
+    char source[];
+} module;
+
+static ferry_status find_module(const char *source, size_t size, module **found) {
+    static module *modules;
+    *found = modules;
+    while (*found && ((*found)->size != size || memcmp((*found)->source, source, size) != 0))
+        *found = (*found)->next;
+    if (*found)
+        return FERRY_OK;
+    if (!(*found = fy_allocate(sizeof **found + size + 1)))
+        return FY_OUT_OF_MEMORY();
+    (*found)->next = modules;
+    (*found)->size = size;
+    memcpy((*found)->source, source, size);
+    modules = *found;
+    return FERRY_OK;
+}
+
+int fy_hl_initialize_kernels(fy_hl_api *api, void *user, void **state, const char *source,
+                             int size) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    ferry_status status = FERRY_OK;
+    module *found = NULL;
+    pthread_mutex_lock(&lock);
+    if (!*state && (status = find_module(source, (size_t)size, &found)) == FERRY_OK)
+        *state = found;
+    pthread_mutex_unlock(&lock);
+    return fy_hl_report(api, user, status, halide_error_code_out_of_memory);
+}
+
+/* ---- Recipes ---- */
+
+static void add_argument(fy_hl_recipe *recipe, fy_argument argument) {
+    if (recipe->interface.count < FY_MAX_ARGUMENTS)
+        recipe->interface.arguments[recipe->interface.count] = argument;
+    recipe->interface.count++;
+}
+
+uint32_t fy_hl_add_value(fy_hl_recipe *recipe, uint32_t size) {
+    uint32_t at = (uint32_t)fy_round_up(recipe->value_size, size & -size);
+    add_argument(recipe, (fy_argument){FY_VALUE, at, size});
+    recipe->value_size = at + size;
+    return at;
+}
+
+void fy_hl_add_binding(fy_hl_recipe *recipe, bool is_written) {
+    add_argument(recipe, (fy_argument){is_written ? FY_OUTPUT : FY_INPUT});
+}
+
+void fy_hl_add_group_memory(fy_hl_recipe *recipe, uint32_t size) {
+    add_argument(recipe, (fy_argument){FY_GROUP_MEMORY, .size = size});
+}
+
+/* ---- Building ---- */
+
+static ferry_status load(const fy_hl_session *session, const fy_hl_recipe *recipe, void **code) {
+    const fy_backend *backend = session->api->backend;
+    FY_TRY(fy_text_status(&recipe->source));
+    if (recipe->interface.count > FY_MAX_ARGUMENTS || recipe->value_size > FY_MAX_PARAMETER_BYTES)
+        return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "it needs more than %d parameters",
+                       FY_MAX_ARGUMENTS);
+    fy_text binary = {0};
+    fy_source source = {recipe->language, recipe->source.data, recipe->source.length,
+                        recipe->options};
+    ferry_status status = backend->compile(session->device->self, &source, &binary);
+    if (status == FERRY_OK)
+        status = fy_text_status(&binary);
+    if (status == FERRY_OK)
+        status = backend->load(session->device->self, &binary, &recipe->interface, code);
+    fy_text_free(&binary);
+    return status;
+}
+
+static ferry_status build(fy_hl_session *session, void *user, const fy_hl_call *call,
+                          fy_hl_kernel *kernel) {
+    fy_hl_recipe recipe = {.interface.entry = call->entry};
+    memcpy(recipe.interface.group_size, call->group_size, sizeof call->group_size);
+    ferry_status status = session->api->translate(user, kernel->module->source, call, &recipe);
+    if (status == FERRY_OK)
+        status = load(session, &recipe, &kernel->code);
+    fy_text_free(&recipe.source);
+    memcpy(kernel->group_size, call->group_size, sizeof call->group_size);
+    memcpy(kernel->parameters, recipe.parameters, (size_t)call->count * sizeof *recipe.parameters);
+    kernel->group_memory = call->group_memory;
+    kernel->value_size = recipe.value_size;
+    kernel->count = call->count;
+    return status;
+}
+
+static ferry_status add_kernel(fy_hl_session *session, void *user, const module *source,
+                               const fy_hl_call *call) {
+    size_t parameters = (size_t)call->count * sizeof(fy_hl_parameter),
+           name = strlen(call->entry) + 1;
+    fy_hl_kernel *kernel = fy_allocate(sizeof *kernel + parameters + name);
+    if (!kernel)
+        return FY_OUT_OF_MEMORY();
+    kernel->module = source;
+    kernel->entry = memcpy((char *)kernel->parameters + parameters, call->entry, name);
+    ferry_status status = build(session, user, call, kernel);
+    if (status != FERRY_OK) {
+        fy_free(kernel);
+        return status;
+    }
+    kernel->next = session->kernels;
+    session->kernels = kernel;
+    session->stats.kernels++;
+    session->stats.kernels_built++;
+    return FERRY_OK;
+}
+
+/* More group memory than the call needs does no harm, up to twice as much. */
+static bool serves(const fy_hl_kernel *kernel, const module *source, const fy_hl_call *call) {
+    return kernel->module == source && kernel->count == call->count &&
+           memcmp(kernel->group_size, call->group_size, sizeof call->group_size) == 0 &&
+           kernel->group_memory >= call->group_memory &&
+           kernel->group_memory / 2 <= call->group_memory &&
+           strcmp(kernel->entry, call->entry) == 0;
+}
+
+ferry_status fy_hl_find_kernel(fy_hl_session *session, void *user, const module *source,
+                               const fy_hl_call *call, const fy_hl_kernel **kernel) {
+    for (*kernel = session->kernels; *kernel; *kernel = (*kernel)->next)
+        if (serves(*kernel, source, call))
+            return FERRY_OK;
+    FY_TRY(add_kernel(session, user, source, call));
+    *kernel = session->kernels;
+    return FERRY_OK;
+}
+
+void fy_hl_unload_kernels(fy_hl_session *session) {
+    if (session->kernels && fy_engine_drain(session->engine) == FERRY_OK)
+        fy_device_finish(session->device);
+    while (session->kernels) {
+        fy_hl_kernel *kernel = session->kernels;
+        session->kernels = kernel->next;
+        session->api->backend->unload(session->device->self, kernel->code);
+        fy_free(kernel);
+    }
+    session->stats.kernels = 0;
+}

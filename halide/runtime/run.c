@@ -1,0 +1,189 @@
+/* Launching a kernel: where its buffers lie, the detours of those that it cannot take there, and
+ * the dispatch. */
+#include "base/math.h"
+#include "runtime.h"
+#include "transfer/detour.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct launch {
+    fy_hl_session *session;
+    const fy_hl_call *call;
+    const fy_hl_kernel *kernel;
+    int count; /* of buffers; the rest is for each of them */
+    const fy_hl_parameter *parameters[FY_HL_MOST_BUFFERS];
+    fy_buffer *homes[FY_HL_MOST_BUFFERS], *scratches[FY_HL_MOST_BUFFERS];
+    fy_hl_memory *scratch_memories[FY_HL_MOST_BUFFERS];
+    fy_detour detours[FY_HL_MOST_BUFFERS];
+} launch;
+
+/* Dimensions that a view has no axes for are covered by the last, gaps and all. */
+static fy_view view_of(const halide_buffer_t *buffer, int64_t start) {
+    fy_view view = {start, fy_hl_element_size(buffer)};
+    int64_t below = 0, above = 0;
+    for (const halide_dimension_t *dim = buffer->dim; dim < buffer->dim + buffer->dimensions;
+         dim++) {
+        if (dim->extent == 1)
+            continue;
+        if (view.rank < FERRY_MAX_RANK - 2) {
+            view.shape[view.rank] = dim->extent;
+            view.strides[view.rank++] = dim->stride * view.element_size;
+        } else {
+            *(dim->stride < 0 ? &below : &above) +=
+                fy_abs((int64_t)(dim->extent - 1) * dim->stride);
+        }
+    }
+    for (int sign = -1; sign <= 1 && below + above > 0; sign += 2) {
+        view.shape[view.rank] = 1 + (sign < 0 ? below : above);
+        view.strides[view.rank++] = sign * view.element_size;
+    }
+    return view;
+}
+
+static ferry_status add_buffer(launch *work, const halide_buffer_t *buffer,
+                               const fy_hl_parameter *parameter) {
+    int number = work->count, home = 0;
+    int64_t most = fy_min(FY_HL_MOST_BUFFERS, work->session->device->traits.max_bindings),
+            start = 0;
+    if (number == most)
+        return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "it takes more than %" PRId64 " buffers", most);
+    FY_TRY(fy_hl_locate(work->session, buffer, &work->homes[number], &start));
+    while (work->homes[home] != work->homes[number])
+        home++;
+    work->parameters[number] = parameter;
+    work->detours[number] = (fy_detour){.is_empty = fy_hl_span(buffer).end == 0,
+                                        .view = view_of(buffer, start),
+                                        .home = home,
+                                        .needs_contents = true,
+                                        .is_written = parameter->may_be_written,
+                                        .alignment = fy_max(parameter->alignment, 1)};
+    work->scratches[number] = NULL;
+    work->scratch_memories[work->count++] = NULL;
+    return FERRY_OK;
+}
+
+static ferry_status take_scratch(launch *work) {
+    int64_t sizes[FY_HL_MOST_BUFFERS];
+    fy_plan_shifting_detours(work->detours, work->count,
+                             work->session->device->traits.binds_exclusively, sizes);
+    for (int i = 0; i < work->count; i++) {
+        if (!work->detours[i].cause)
+            continue;
+        FY_TRY(fy_hl_take_memory(work->session, sizes[i], &work->scratch_memories[i]));
+        work->scratches[i] = work->scratch_memories[i]->buffer;
+        work->session->stats.detours++;
+    }
+    return FERRY_OK;
+}
+
+static ferry_status bind(const launch *work, int number, fy_dispatch *dispatch) {
+    const fy_device *device = work->session->device;
+    const fy_hl_parameter *parameter = work->parameters[number];
+    const fy_detour *detour = &work->detours[number];
+    fy_buffer *buffer = detour->cause ? work->scratches[number] : work->homes[number];
+    int64_t start = detour->is_empty ? 0 : detour->moved.start;
+    fy_span span = detour->is_empty ? (fy_span){0, 1} : fy_view_span(&detour->moved);
+    const fy_hl_api *api = work->session->api;
+    span.begin =
+        api->binds_whole_buffers ? 0 : fy_round_down(span.begin, fy_binding_alignment(device));
+    span.end = fy_min(fy_round_up(span.end, FY_WORD), buffer->capacity);
+    int64_t offset = api->device_is_address ? (intptr_t)buffer->memory + start : start - span.begin;
+    if (!api->binds_whole_buffers && span.end - span.begin > device->traits.max_binding)
+        return FY_FAIL(FERRY_ERROR_MEMORY, "a buffer spans %s, and the device binds at most %s",
+                       fy_size_label((double)(span.end - span.begin)).text,
+                       fy_size_label((double)device->traits.max_binding).text);
+    if (parameter->offset_size == sizeof(int32_t) && span.end - span.begin > INT32_MAX)
+        return FY_FAIL(FERRY_ERROR_MEMORY, "a buffer spans more than 2 GiB");
+    int32_t narrow = (int32_t)offset;
+    memcpy(dispatch->arguments.parameters + parameter->at,
+           parameter->offset_size == sizeof narrow ? (void *)&narrow : &offset,
+           parameter->offset_size);
+    dispatch->uses[number] = (fy_use){buffer, span, parameter->may_be_written};
+    return FERRY_OK;
+}
+
+static ferry_status dispatch_with_detours(launch *work) {
+    fy_engine *engine = work->session->engine;
+    const fy_hl_call *call = work->call;
+    fy_dispatch dispatch;
+    dispatch.code = work->kernel->code;
+    dispatch.binding_count = work->count;
+    dispatch.arguments.size = work->kernel->value_size;
+    memcpy(dispatch.groups, call->groups, sizeof call->groups);
+    memset(dispatch.arguments.parameters, 0, dispatch.arguments.size);
+    for (int i = 0; i < call->count; i++)
+        if (!call->arguments[i].buffer)
+            memcpy(dispatch.arguments.parameters + work->kernel->parameters[i].at,
+                   call->arguments[i].value, call->arguments[i].size);
+    FY_TRY(take_scratch(work));
+    for (int i = 0; i < work->count; i++)
+        FY_TRY(bind(work, i, &dispatch));
+    FY_TRY(fy_enter_detours(engine, work->detours, work->count, work->homes, work->scratches));
+    FY_TRY(fy_engine_repeat(engine, &dispatch));
+    return fy_leave_detours(engine, work->detours, work->count, work->homes, work->scratches);
+}
+
+static ferry_status check_grid(const fy_traits *traits, const fy_hl_call *call) {
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t most = axis == 0 ? traits->max_groups : traits->max_groups_yz;
+        if (call->groups[axis] > most)
+            return FY_FAIL(FERRY_ERROR_UNSUPPORTED,
+                           "it has %u blocks along %c, and the device allows %" PRId64,
+                           call->groups[axis], "xyz"[axis], most);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status run(fy_hl_session *session, void *user, const void *state,
+                        const fy_hl_call *call) {
+    launch work;
+    work.session = session;
+    work.call = call;
+    work.count = 0;
+    FY_TRY(check_grid(&session->device->traits, call));
+    FY_TRY(fy_hl_find_kernel(session, user, state, call, &work.kernel));
+    for (int i = 0; i < call->count; i++)
+        if (call->arguments[i].buffer)
+            FY_TRY(add_buffer(&work, call->arguments[i].buffer, &work.kernel->parameters[i]));
+    ferry_status status = dispatch_with_detours(&work);
+    for (int i = 0; i < work.count; i++)
+        if (work.scratch_memories[i])
+            fy_hl_drop_memory(work.scratch_memories[i], session->native.queue, true);
+    return status == FERRY_OK && !session->is_guest ? fy_engine_drain(session->engine) : status;
+}
+
+int fy_hl_run(fy_hl_api *api, void *user, void *state, const fy_hl_call *call) {
+    for (int axis = 0; axis < 3; axis++)
+        if ((int32_t)call->groups[axis] <= 0 || (int32_t)call->group_size[axis] <= 0)
+            return 0;
+    fy_hl_session *session = NULL;
+    int code = fy_hl_enter(api, user, true, &session);
+    if (code != 0)
+        return code;
+    ferry_status status = run(session, user, state, call);
+    if (status != FERRY_OK)
+        fy_set_message("kernel %s: %s", call->entry, ferry_message());
+    return fy_hl_leave(api, user, session, status, halide_error_code_device_run_failed);
+}
+
+int fy_hl_run_sized(fy_hl_api *api, void *user, void *state, const char *entry, const int *groups,
+                    const int *group_size, int group_memory, const size_t *sizes,
+                    void *const *values, const int8_t *is_buffer) {
+    fy_hl_call call;
+    call.entry = entry;
+    call.group_memory = (uint32_t)group_memory;
+    memcpy(call.groups, groups, sizeof call.groups);
+    memcpy(call.group_size, group_size, sizeof call.group_size);
+    for (call.count = 0; sizes[call.count] != 0; call.count++) {
+        int i = call.count;
+        if (i == FY_MAX_ARGUMENTS)
+            return fy_hl_report(api, user,
+                                FY_FAIL(FERRY_ERROR_UNSUPPORTED,
+                                        "kernel %s takes more than %d arguments", entry, i),
+                                halide_error_code_device_run_failed);
+        call.arguments[i] = is_buffer[i] ? (fy_hl_argument){values[i]}
+                                         : (fy_hl_argument){NULL, values[i], (uint32_t)sizes[i]};
+    }
+    return fy_hl_run(api, user, state, &call);
+}
