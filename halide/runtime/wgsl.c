@@ -153,8 +153,7 @@ static void declare_buffers(const fy_hl_wgsl_bindings *bindings, fy_hl_recipe *r
                       "@group(0) @binding(%d) var<storage, %s> %.*s : array<%s%.*s%s>;\n", i,
                       buffer->is_written ? "read_write" : "read", FY_HL_SPELL(buffer->name),
                       is_atomic ? "atomic<" : "", FY_HL_SPELL(buffer->type), is_atomic ? ">" : "");
-        recipe->interface.arguments[recipe->interface.count++] =
-            (fy_argument){buffer->is_written ? FY_OUTPUT : FY_INPUT};
+        fy_hl_add_binding(recipe, buffer->is_written);
     }
 }
 
@@ -178,9 +177,7 @@ static void declare_values(const kernel *entry, const fy_hl_call *call, fy_hl_re
     }
     fy_text_print(&recipe->source,
                   "}\n@group(0) @binding(%d) var<uniform> ferry_values : FerryValues;\n", binding);
-    recipe->value_size = 4 * (uint32_t)call->count;
-    recipe->interface.arguments[recipe->interface.count++] =
-        (fy_argument){FY_VALUE, .size = recipe->value_size};
+    fy_hl_add_value(recipe, 4 * (uint32_t)call->count);
 }
 
 ferry_status fy_hl_translate_wgsl(void *user, const char *source, const fy_hl_call *call,

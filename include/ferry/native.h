@@ -21,7 +21,7 @@ struct ferry_native_device {
     void *adapter;  /* VkPhysicalDevice; a WGPUAdapter, if you have it */
     void *context;  /* CUcontext, cl_context, VkDevice, WGPUDevice */
     /* CUstream, an in-order cl_command_queue, a VkQueue that computes, WGPUQueue. For CUDA, NULL is
-     * the default stream. */
+     * the default stream, and for WebGPU the device's one queue. */
     void *queue;
     uint32_t queue_family; /* Vulkan */
     /* Vulkan: the VkPhysicalDeviceFeatures2 that the device was made with, read during the call.

@@ -159,7 +159,9 @@ TEST(a_missing_handle_is_named) {
     assert_true(context->cache.device->traits.target.cuts_loops);
     assert_ok(ferry_close(context));
     partial.queue = NULL;
-    assert_fails(ferry_open(&options, &context), FERRY_ERROR_ARGUMENT, "WGPUQueue");
+    assert_ok(ferry_open(&options, &context));
+    assert_non_null(((fy_webgpu *)context->cache.device->self)->queue);
+    assert_ok(ferry_close(context));
     partial.context = NULL;
     assert_fails(ferry_open(&options, &context), FERRY_ERROR_ARGUMENT, "WGPUDevice");
     partial.instance = NULL;

@@ -17,6 +17,7 @@ typedef struct fy_webgpu {
     WGPUAdapter adapter; /* an application need not give one */
     WGPUDevice device;
     WGPUQueue queue; /* it serves all of Ferry's queues, so their waits take care of themselves */
+    bool owns_queue; /* a reference to it, that is */
     bool is_borrowed;
     int index; /* of the adapter, otherwise */
 

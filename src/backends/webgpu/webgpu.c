@@ -69,6 +69,7 @@ static ferry_status make_device(fy_webgpu *gpu, int index) {
                        reply.message);
     gpu->device = reply.handle;
     gpu->queue = fy_wgpu.DeviceGetQueue(gpu->device);
+    gpu->owns_queue = true;
     return FERRY_OK;
 }
 
@@ -76,13 +77,12 @@ static void borrow_device(fy_webgpu *gpu, const ferry_native_device *native) {
     gpu->instance = native->instance;
     gpu->adapter = native->adapter;
     gpu->device = native->context;
-    gpu->queue = native->queue;
+    gpu->queue = native->queue ? native->queue : fy_wgpu.DeviceGetQueue(gpu->device);
+    gpu->owns_queue = !native->queue;
     gpu->is_borrowed = true;
 }
 
 static void release_device(const fy_webgpu *gpu) {
-    if (gpu->queue)
-        fy_wgpu.QueueRelease(gpu->queue);
     if (gpu->device)
         fy_wgpu.DeviceRelease(gpu->device);
     if (gpu->adapter)
@@ -96,6 +96,8 @@ static void destroy(fy_webgpu *gpu) {
     /* wgpu-native would wait for a lost device as it released it, and abort. */
     if (gpu->is_lost && gpu->device)
         return;
+    if (gpu->owns_queue && gpu->queue)
+        fy_wgpu.QueueRelease(gpu->queue);
     if (!gpu->is_borrowed)
         release_device(gpu);
     fy_free(gpu);
