@@ -9,8 +9,6 @@
 #include <string.h>
 
 /* The stock runtime has these too, and its header leaves them out. */
-int halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue,
-                              bool create);
 int halide_release_cl_context(void *user);
 int halide_opencl_device_release(void *user);
 void halide_opencl_cleanup(void);
@@ -20,14 +18,16 @@ const struct halide_device_interface_t *halide_opencl_device_interface(void);
 const struct halide_device_interface_t *halide_opencl_image_device_interface(void);
 // NOLINTEND(readability-redundant-declaration)
 
-FY_HL_HOOK int halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue,
-                                         bool create) {
+static int acquire_own(void *user, cl_context *context, cl_command_queue *queue, bool create) {
     ferry_native_device native;
     int code = fy_hl_acquire_own(&fy_hl_opencl, user, create, &native);
     *context = native.context;
     *queue = native.queue;
     return code;
 }
+
+FY_HL_HOOK __attribute__((alias("acquire_own"))) int
+halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue, bool create);
 
 FY_HL_HOOK int halide_release_cl_context(void *user) {
     (void)user;
@@ -36,7 +36,24 @@ FY_HL_HOOK int halide_release_cl_context(void *user) {
 
 /* ---- How OpenCL differs ---- */
 
+/* The stock runtime's hook, where that has won, leaves loading the driver to its callers. This is
+ * the simplest of them; it is absent if the stock runtime is. */
+__attribute__((weak)) int halide_opencl_compute_capability(void *user, int *major, int *minor);
+
+static void prepare_stock_hook(void *user) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool is_ready;
+    if (is_ready || halide_acquire_cl_context == acquire_own || !halide_opencl_compute_capability)
+        return;
+    int major = 0, minor = 0;
+    pthread_mutex_lock(&lock);
+    is_ready = is_ready || halide_opencl_compute_capability(user, &major, &minor) == 0;
+    pthread_mutex_unlock(&lock);
+}
+
 static int acquire(void *user, bool create, ferry_native_device *native) {
+    if (create)
+        prepare_stock_hook(user);
     cl_context context = NULL;
     cl_command_queue queue = NULL;
     int code = halide_acquire_cl_context(user, &context, &queue, create);

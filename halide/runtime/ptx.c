@@ -70,10 +70,10 @@ static uint32_t width_of(const instruction *line) {
         type--;
     char *after = NULL;
     long bits = strtol(type + strcspn(type, "0123456789 \t"), &after, 10);
-    long lanes = (*after == 'x' ? 2 : 1) * (has_part(line, "v2")   ? 2
-                                            : has_part(line, "v4") ? 4
-                                            : has_part(line, "v8") ? 8
-                                                                   : 1);
+    int lanes = (*after == 'x' ? 2 : 1) * (has_part(line, "v2")   ? 2
+                                           : has_part(line, "v4") ? 4
+                                           : has_part(line, "v8") ? 8
+                                                                  : 1);
     long bytes = bits / 8 * lanes;
     return bytes >= 1 && bytes <= WIDEST_ACCESS ? (uint32_t)bytes : WIDEST_ACCESS;
 }
