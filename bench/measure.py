@@ -250,6 +250,36 @@ def plan(bench: Bench, figures: Figures) -> None:
     figures["rows"] = bench.run("plan", bench.device)[0]
 
 
+def halide_runtimes(bench: Bench, figures: Figures, api: str, *parts: str) -> None:
+    if api not in ("cuda", "opencl"):
+        raise Absent("Halide's runtimes are compared on `cuda` and `opencl` alone")
+    if not (bench.build / "bench" / "bench_halide_ferry").exists():
+        raise Absent("Halide was not found when this was built")
+    figures["api"] = api
+    for runtime in ("ferry", "stock"):
+        try:
+            lines = bench.run(f"halide_{runtime}", api, bench.scale_down, *parts)
+        except ProgramFailed as error:
+            bench.failures.append(str(error))
+            lines = error.lines
+        for line in lines:
+            if "version" in line:
+                if line["runtime"] != runtime:
+                    raise RuntimeError(f"bench_halide_{runtime} has the other runtime")
+                figures["version"] = line["version"]
+            else:
+                kind = "copy" if "copy" in line else "pipeline"
+                figures.setdefault(kind, {}).setdefault(line.pop(kind), {})[runtime] = line
+
+
+def halide(bench: Bench, figures: Figures) -> None:
+    halide_runtimes(bench, figures, bench.device.partition(":")[0], "copies", "pipelines")
+
+
+def halide_opencl(bench: Bench, figures: Figures) -> None:
+    halide_runtimes(bench, figures, "opencl", "pipelines")
+
+
 def microscopy_pipeline(bench: Bench, figures: Figures) -> None:
     bench.need_peer("cupy")  # whose result is what checks Ferry's
     import microscopy
@@ -289,5 +319,7 @@ MEASUREMENTS: dict[str, Callable[[Bench, Figures], None]] = {
     "cpu": cpu,
     "scaling": scaling,
     "plan": plan,
+    "halide": halide,
+    "halide_opencl": halide_opencl,
     "microscopy": microscopy_pipeline,
 }

@@ -18,16 +18,17 @@ import report
 from figures import Figures
 from measure import MEASUREMENTS, Bench
 
-# It bears on no target, and its peer spends long compiling.
-EXTRA = "microscopy"
-USUAL = [name for name in MEASUREMENTS if name != EXTRA]
+# These spend long compiling.
+EXTRA = ("halide_opencl", "microscopy")
+USUAL = [name for name in MEASUREMENTS if name not in EXTRA]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("build", type=Path, help="the build folder")
-    add("tables", nargs="*", metavar="table", help=f"default: {' '.join(USUAL)}; or {EXTRA}")
+    names = f"default: {' '.join(USUAL)}; or {' '.join(EXTRA)}"
+    add("tables", nargs="*", metavar="table", help=names)
     add("--out", type=Path, help="the folder to write to (default: results, in the build folder)")
     add("--device", default="cuda", help="the GPU (default: %(default)s)")
     add("--no-peers", action="store_true", help="leave out NumPy, PyTorch and CuPy, which are slow")

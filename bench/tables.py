@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from figures import (
+    DIRECTIONS,
     Figures,
     best_rates,
     find,
@@ -291,6 +292,47 @@ def plan(figures: Figures) -> Table:
     return table
 
 
+def halide_runtimes(figures: Figures, title: str, work: str) -> Table:
+    table = Table(
+        title,
+        f"One program of Halide {figures.get('version')} on `{figures.get('api')}`, linked with "
+        "each runtime. Microseconds: up / down for a copy, and for a pipeline resident / from host "
+        "to host. A copy that takes over 0.8 s is timed once.",
+        ("", "Stock", "Ferry", "Speed-up"),
+    )
+    slowdowns = []
+    for kind, keys in (("copy", DIRECTIONS), ("pipeline", ("resident", "with_copies"))):
+        for name, row in figures.get(kind, {}).items():
+            stock, ferry = (halide_times(row, runtime, keys) for runtime in ("stock", "ferry"))
+            table.add(name, show(stock), show(ferry), show(ratios(stock, ferry), TIMES))
+            if kind == "pipeline":
+                slowdowns += ratios(ferry, stock)
+    table.limit(work, "the stock runtime's time", greatest(slowdowns), 1.05)
+    return table
+
+
+def halide_times(row: Figures, runtime: str, keys: Sequence[str]) -> list[float]:
+    return [number(row, runtime, key) * 1e6 for key in keys]
+
+
+def halide(figures: Figures) -> Table:
+    table = halide_runtimes(figures, "Halide's runtime", "Halide pipelines, the worst")
+    for name, work, goal in (
+        ("dense", "dense copies", 4),
+        ("box", "a box of u16", 100),
+        ("channel", "one channel of RGB", 1000),
+    ):
+        row = find(figures, "copy", name)
+        gain = ratios(*(halide_times(row, runtime, DIRECTIONS) for runtime in ("stock", "ferry")))
+        table.aim(f"Halide, {work}, the worse way", "the stock runtime", least(gain), goal)
+    return table
+
+
+def halide_opencl(figures: Figures) -> Table:
+    work = "Halide pipelines on OpenCL, the worst"
+    return halide_runtimes(figures, "Halide's runtime on OpenCL", work)
+
+
 def microscopy(figures: Figures) -> Table:
     sizes = (show(number(figures, key) / 2**20, WHOLE) for key in ("bytes", "budget"))
     busy = [number(figures, "Ferry", key) * 1e3 for key in ("packing", "uploading", "computing")]
@@ -314,6 +356,6 @@ TABLES: dict[str, Callable[[Figures], Table]] = {
     make.__name__: make
     for make in (
         *(ceilings, dense, layouts, random, streamed, resident, latency, apis),
-        *(host, cpu, scaling, plan, microscopy),
+        *(host, cpu, scaling, plan, halide, halide_opencl, microscopy),
     )
 }

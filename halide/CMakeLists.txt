@@ -53,31 +53,31 @@ endforeach()
 # Halide's own runtime defines the same symbols, weakly, so a linker would take nothing from a plain
 # archive. libferry_halide.a is therefore a linker script that asks for the runtime, which is one
 # object so that all of it comes.
-if(runtime_sources)
-  add_library(halide_runtime_objects OBJECT ${runtime_sources})
-  target_link_libraries(halide_runtime_objects PRIVATE halide_internals)
-  add_custom_command(
-    OUTPUT runtime.o
-    COMMAND ${CMAKE_LINKER} -r -o runtime.o $<TARGET_OBJECTS:halide_runtime_objects>
-    DEPENDS halide_runtime_objects $<TARGET_OBJECTS:halide_runtime_objects>
-    COMMAND_EXPAND_LISTS VERBATIM)
-  add_library(ferry_halide_parts STATIC runtime.o ${interop_sources})
-  set_target_properties(ferry_halide_parts PROPERTIES LINKER_LANGUAGE C)
-  target_link_libraries(ferry_halide_parts PRIVATE halide_internals)
+add_library(halide_runtime_objects OBJECT ${runtime_sources})
+target_link_libraries(halide_runtime_objects PRIVATE halide_internals)
+add_custom_command(
+  OUTPUT runtime.o
+  COMMAND ${CMAKE_LINKER} -r -o runtime.o $<TARGET_OBJECTS:halide_runtime_objects>
+  DEPENDS halide_runtime_objects $<TARGET_OBJECTS:halide_runtime_objects>
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(ferry_halide_parts STATIC runtime.o ${interop_sources})
+set_target_properties(ferry_halide_parts PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(ferry_halide_parts PRIVATE halide_internals)
 
-  set(script ${PROJECT_BINARY_DIR}/libferry_halide.a)
-  file(GENERATE OUTPUT ${script} INPUT ${CMAKE_CURRENT_SOURCE_DIR}/libferry_halide.a.in)
-  configure_file(ferry-halide.pc.in ${PROJECT_BINARY_DIR}/ferry-halide.pc @ONLY)
-endif()
+set(script ${PROJECT_BINARY_DIR}/libferry_halide.a)
+file(GENERATE OUTPUT ${script} INPUT ${CMAKE_CURRENT_SOURCE_DIR}/libferry_halide.a.in)
+configure_file(ferry-halide.pc.in ${PROJECT_BINARY_DIR}/ferry-halide.pc @ONLY)
 add_library(ferry_halide INTERFACE)
 add_library(ferry::halide ALIAS ferry_halide)
-if(runtime_sources)
-  target_link_libraries(ferry_halide INTERFACE ${script} ferry_halide_parts ferry)
-endif()
+target_link_libraries(ferry_halide INTERFACE ${script} ferry_halide_parts ferry)
 
 if(halide_versions)
   enable_language(CXX)
   include(generate/pipelines.cmake)
+  set(shared_apis cuda opencl)
+  set(shared_generators brighten blur gradient scan vectors scalars)
+  add_halide_pipelines(shared APIS cpu ${shared_apis} GENERATORS ${shared_generators})
+  add_subdirectory(bench)
   if(TARGET test_support)
     add_subdirectory(tests)
   endif()

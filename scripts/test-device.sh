@@ -1,8 +1,9 @@
 #!/bin/sh
-# Runs the built conformance and command-line tests on one device, side by side, with no need of
-# CMake or the paths of the machine that built them. The device must be present.
+# Runs the built conformance, command-line and Halide tests on one device, side by side, with no need
+# of CMake, Halide or the paths of the machine that built them. The device must be present.
 # Usage: scripts/test-device.sh BUILD_DIR DEVICE [WRAPPER...]
 # With a wrapper, such as `compute-sanitizer --error-exitcode 1`, the conformance tests run under it.
+# FERRY_TEST_ONLY is a pattern, such as `halide21_*`, that picks some of the programs.
 set -eu
 build=${1:?usage: scripts/test-device.sh BUILD_DIR DEVICE [WRAPPER...]}
 device=${2:?name a device}
@@ -18,6 +19,8 @@ fi
 run() {
     name=$1 started=$(date +%s)
     shift
+    # shellcheck disable=SC2254
+    case $name in ${FERRY_TEST_ONLY:-*}) touch "$logs/ran" ;; *) return ;; esac
     if timeout "${FERRY_TEST_SECONDS:-900}" "$@" >"$logs/$name" 2>&1; then
         echo "passed $device $name: $(grep -c ' OK ]' "$logs/$name") tests, $(($(date +%s) - started)) s" \
             "$(sed -n 's/.*ERROR SUMMARY: \(.*\)/(\1)/p' "$logs/$name" | tail -n 1)"
@@ -34,10 +37,13 @@ done
 for test in "$build/tests/native_test_$device"*; do
     [ ! -e "$test" ] || run "${test##*/}" "$@" "$test" &
 done
+for test in $(sed -n "s/^$device //p" "$build/halide/tests/programs.txt" 2>/dev/null); do
+    run "$test" "$@" "$build/halide/tests/$test" "$device" &
+done
 if [ $# = 0 ]; then
     for test in "$build"/tests/cli/cli_test_*; do
         run "${test##*/}" "$test" &
     done
 fi
 wait
-[ ! -e "$logs/failed" ]
+[ -e "$logs/ran" ] && [ ! -e "$logs/failed" ]

@@ -1,0 +1,136 @@
+/* An application that gives the runtime its own OpenCL contexts, by defining the hooks. */
+#include "backends/opencl/driver.h"
+#include "images.h"
+
+#include <HalideRuntimeOpenCL.h>
+
+#define CL(call) assert_int_equal(fy_cl.call, CL_SUCCESS)
+
+typedef struct own_context {
+    cl_context context;
+    cl_command_queue queue;
+} own_context;
+
+static own_context usual;
+static int acquisitions, releases;
+static bool is_refusing;
+
+int halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue,
+                              bool create);
+int halide_release_cl_context(void *user);
+
+int halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue,
+                              bool create) {
+    own_context *own = user ? user : &usual;
+    if (is_refusing) {
+        halide_error(user, "no context today");
+        return halide_error_code_generic_error;
+    }
+    if (!own->context && create) {
+        cl_device_id device = fy_cl.devices[fy_cl.device_count - 1];
+        own->context = fy_cl.clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+        own->queue = fy_cl.clCreateCommandQueue(own->context, device, 0, NULL);
+    }
+    *context = own->context;
+    *queue = own->queue;
+    acquisitions++;
+    return 0;
+}
+
+int halide_release_cl_context(void *user) {
+    (void)user;
+    releases++;
+    return 0;
+}
+
+static cl_mem memory_of(halide_buffer_t *buffer) {
+    return (cl_mem)halide_opencl_get_cl_mem(NULL, buffer);
+}
+
+static cl_context context_of(halide_buffer_t *buffer) {
+    cl_context context = NULL;
+    CL(clGetMemObjectInfo(memory_of(buffer), CL_MEM_CONTEXT, sizeof context, &context, NULL));
+    return context;
+}
+
+TEST(work_is_ordered_with_the_applications_queue) {
+    enum { SIDE = 1024, SIZE = SIDE * SIDE };
+    halide_buffer_t *input = on_device(image(U8, SIDE, SIDE)), *output = image(U8, SIDE, SIDE);
+    require(context_of(input) == usual.context);
+    for (int round = 0; round < 4; round++) {
+        halide_buffer_t *fresh = image(U8, SIDE, SIDE), *got = twin(output);
+        halide_buffer_t *expected = twin(output);
+        assert_done(on_cpu.brighten(fresh, expected));
+        CL(clEnqueueWriteBuffer(usual.queue, memory_of(input), CL_FALSE, 0, SIZE, fresh->host, 0,
+                                NULL, NULL));
+        assert_done(on_gpu->brighten(input, output));
+        CL(clEnqueueReadBuffer(usual.queue, memory_of(output), CL_TRUE, 0, SIZE, got->host, 0, NULL,
+                               NULL));
+        assert_same(got, expected);
+    }
+    require(acquisitions > 0 && releases == acquisitions);
+}
+
+TEST(a_download_follows_the_applications_writes) {
+    enum { SIZE = 8 << 20 };
+    halide_buffer_t *buffer = on_device(row_image(U8, SIZE)), *expected = twin(buffer);
+    random_bytes(&dice, expected->host, SIZE);
+    CL(clEnqueueWriteBuffer(usual.queue, memory_of(buffer), CL_FALSE, 0, SIZE, expected->host, 0,
+                            NULL, NULL));
+    buffer->flags = halide_buffer_flag_device_dirty;
+    assert_same(buffer, expected);
+}
+
+TEST(each_user_context_can_have_its_own) {
+    own_context other = {0};
+    halide_buffer_t *first = on_device(image(U8, 9, 9));
+    halide_buffer_t *second = image(U8, 9, 9), *expected = twin(second);
+    assert_done(halide_copy_to_device(&other, second, gpu));
+    require(context_of(first) == usual.context && context_of(second) == other.context);
+    assert_int_equal(runtime_stats().contexts, 2);
+    random_bytes(&dice, second->host, 81);
+    second->flags = halide_buffer_flag_device_dirty;
+    assert_done(halide_copy_to_host(&other, second));
+    assert_same(second, expected);
+    assert_done(halide_device_free(&other, second));
+    halide_device_release(&other, gpu);
+    assert_int_equal(runtime_stats().contexts, 1);
+    CL(clReleaseCommandQueue(other.queue));
+    CL(clReleaseContext(other.context));
+}
+
+TEST(a_release_leaves_the_applications_context_and_buffers) {
+    check_a_pipeline();
+    free_images();
+    halide_buffer_t *kept = on_device(image(U8, 9, 9)), *expected = twin(kept);
+    halide_device_release(NULL, gpu);
+    assert_int_equal(runtime_stats().kernels, 0);
+    assert_same_on_device(kept, expected);
+    free_images();
+    halide_device_release(NULL, gpu);
+    ferry_halide_stats stats = runtime_stats();
+    require(!stats.contexts && !stats.device_bytes);
+    CL(clFinish(usual.queue));
+    check_a_pipeline();
+    assert_int_equal(releases, acquisitions);
+}
+
+TEST(a_hook_that_fails_ends_the_call_and_is_not_released) {
+    is_refusing = true;
+    int code = halide_device_malloc(NULL, row_image(U8, 4), gpu);
+    is_refusing = false;
+    require(code != 0);
+    assert_refused(code, code, "no context today");
+    assert_int_equal(releases, acquisitions);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(work_is_ordered_with_the_applications_queue),
+        cmocka_unit_test(a_download_follows_the_applications_writes),
+        cmocka_unit_test(each_user_context_can_have_its_own),
+        cmocka_unit_test(a_release_leaves_the_applications_context_and_buffers),
+        cmocka_unit_test(a_hook_that_fails_ends_the_call_and_is_not_released),
+    };
+    return RUN_ON_HALIDE_API(argc, argv, tests);
+}
