@@ -20,21 +20,21 @@ void halide_cuda_cleanup(void);
 // NOLINTNEXTLINE(readability-redundant-declaration): in C, the header's is no prototype
 const struct halide_device_interface_t *halide_cuda_device_interface(void);
 
-/* ---- Hooks ---- */
+/* ---- Hooks. The stock runtime's, if they win, start with these defaults too. ---- */
 
-FY_HL_HOOK int halide_default_cuda_acquire_context(void *user, void **context, bool create) {
+FY_HL_OVERRIDE int halide_default_cuda_acquire_context(void *user, void **context, bool create) {
     ferry_native_device native;
     int code = fy_hl_acquire_own(&fy_hl_cuda, user, create, &native);
     *context = native.context;
     return code;
 }
 
-FY_HL_HOOK int halide_default_cuda_release_context(void *user) {
+FY_HL_OVERRIDE int halide_default_cuda_release_context(void *user) {
     (void)user;
     return 0;
 }
 
-FY_HL_HOOK int halide_default_cuda_get_stream(void *user, void *context, void **stream) {
+FY_HL_OVERRIDE int halide_default_cuda_get_stream(void *user, void *context, void **stream) {
     (void)user, (void)context;
     *stream = NULL;
     return 0;

@@ -92,7 +92,7 @@ void fy_hl_hold_module(void);
 #define FY_HL_OVERRIDE __attribute__((visibility("default")))
 
 /* One that an application may replace in turn. If the stock runtime comes first in the link, its
- * hooks and their setters all win together, and serve as an application's would. */
+ * hooks and their setters all win together, and are led to Ferry's own context. */
 #define FY_HL_HOOK __attribute__((visibility("default"), weak))
 
 #endif

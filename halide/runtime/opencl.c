@@ -9,6 +9,8 @@
 #include <string.h>
 
 /* The stock runtime has these too, and its header leaves them out. */
+int halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue,
+                              bool create);
 int halide_release_cl_context(void *user);
 int halide_opencl_device_release(void *user);
 void halide_opencl_cleanup(void);
@@ -26,34 +28,34 @@ static int acquire_own(void *user, cl_context *context, cl_command_queue *queue,
     return code;
 }
 
-FY_HL_HOOK __attribute__((alias("acquire_own"))) int
-halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue, bool create);
+FY_HL_HOOK int halide_acquire_cl_context(void *user, cl_context *context, cl_command_queue *queue,
+                                         bool create) {
+    return acquire_own(user, context, queue, create);
+}
 
 FY_HL_HOOK int halide_release_cl_context(void *user) {
     (void)user;
     return 0;
 }
 
-/* ---- How OpenCL differs ---- */
+/* If the stock runtime comes first in the link, its hooks win. They hold a lock from acquiring to
+ * releasing, and call this to fill their two variables whenever those are null. */
+int fy_hl_stock_create_cl_context(void *user, cl_context *context, cl_command_queue *queue) __asm__(
+    "_ZN6Halide7Runtime8Internal6OpenCL21create_opencl_contextEPvPP11_cl_contextPP17_cl_command_queue");
 
-/* The stock runtime's hook, where that has won, leaves loading the driver to its callers. This is
- * the simplest of them; it is absent if the stock runtime is. */
-__attribute__((weak)) int halide_opencl_compute_capability(void *user, int *major, int *minor);
+static cl_context *stock_context;
+static cl_command_queue *stock_queue;
 
-static void prepare_stock_hook(void *user) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static atomic_bool is_ready;
-    if (is_ready || halide_acquire_cl_context == acquire_own || !halide_opencl_compute_capability)
-        return;
-    int major = 0, minor = 0;
-    pthread_mutex_lock(&lock);
-    is_ready = is_ready || halide_opencl_compute_capability(user, &major, &minor) == 0;
-    pthread_mutex_unlock(&lock);
+FY_HL_OVERRIDE int fy_hl_stock_create_cl_context(void *user, cl_context *context,
+                                                 cl_command_queue *queue) {
+    stock_context = context;
+    stock_queue = queue;
+    return acquire_own(user, context, queue, true);
 }
 
+/* ---- How OpenCL differs ---- */
+
 static int acquire(void *user, bool create, ferry_native_device *native) {
-    if (create)
-        prepare_stock_hook(user);
     cl_context context = NULL;
     cl_command_queue queue = NULL;
     int code = halide_acquire_cl_context(user, &context, &queue, create);
@@ -63,6 +65,8 @@ static int acquire(void *user, bool create, ferry_native_device *native) {
 }
 
 static void release(void *user) {
+    if (stock_context) /* the context may have been closed just now */
+        acquire_own(user, stock_context, stock_queue, false);
     halide_release_cl_context(user);
 }
 

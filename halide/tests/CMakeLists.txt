@@ -11,7 +11,7 @@ endfunction()
 # add_halide_test(NAME SOURCES file... APIS api... [PIPELINES name...] [VERSIONS version...]
 #                 [LIBRARIES library...] [ALSO_OVER_STOCK])
 #
-# Compiles the sources once, as the target halide_NAME_objects, and links the program halideVERSION_NAME
+# Compiles the sources once, as halide_NAME_objects, and links the program halideVERSION_NAME
 # with each version's pipelines, its host-only runtime and Ferry's. The test API.halideVERSION_NAME
 # runs it with the API, or any other device, as its argument; it exits with 77 if that is absent.
 # ALSO_OVER_STOCK adds halideVERSION_NAME_over_stock, which has Halide's GPU runtimes linked first.

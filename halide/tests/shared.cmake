@@ -1,14 +1,11 @@
 # These take any API.
 foreach(name pipelines crops buffers)
-  add_halide_test(test_${name} SOURCES test_${name}.c APIS ${shared_apis} PIPELINES shared
-                  LIBRARIES halide_images)
+  add_halide_test(test_${name} SOURCES test_${name}.c APIS cuda opencl webgpu
+                  PIPELINES shared shared_webgpu LIBRARIES halide_images)
 endforeach()
 
-add_halide_test(test_opencl SOURCES test_opencl.c APIS opencl PIPELINES shared
-                LIBRARIES halide_images)
-
 # Hooks are weak symbols in both runtimes, so these are linked over the stock one as well.
-foreach(name cuda opencl_hooks)
+foreach(name cuda opencl opencl_hooks)
   string(REGEX MATCH "^[a-z]+" api ${name})
   add_halide_test(test_${name} SOURCES test_${name}.c APIS ${api} PIPELINES shared
                   LIBRARIES halide_images ALSO_OVER_STOCK)
