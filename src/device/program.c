@@ -40,6 +40,7 @@ void fy_program_release(fy_program *program) {
     if (program->ir)
         fy_ir_free(program->ir);
     fy_free(program->foreign);
+    fy_free(program->routine);
     for (int i = 0; i < FY_MAX_DEVICES; i++)
         fy_free(program->codes[i].items);
     fy_free(program);
@@ -144,15 +145,20 @@ static struct fy_codes *codes_of(const fy_device *device, fy_program *program) {
     return &program->codes[device->number];
 }
 
+/* It leaves the list first, since unloading a routine's code may release other programs. */
 static void unload(fy_device *device, fy_program **link) {
     fy_program *program = *link;
+    *link = codes_of(device, program)->next_loaded;
     if (device->loss.status == FERRY_OK)
         fy_device_wait(device, FY_COMPUTE, device->submitted[FY_COMPUTE]);
     struct fy_codes *codes = codes_of(device, program);
-    for (int i = 0; i < codes->count; i++)
-        device->backend->unload(device->self, codes->items[i].handle);
+    for (int i = 0; i < codes->count; i++) {
+        if (program->unload)
+            program->unload(codes->items[i].handle);
+        else
+            device->backend->unload(device->self, codes->items[i].handle);
+    }
     codes->count = 0;
-    *link = codes->next_loaded;
     program->devices--;
     fy_program_release(program);
 }
@@ -267,6 +273,14 @@ ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
     FY_TRY(load_or_compile(device, NULL, source, interface, &code.handle));
     fy_end_host_work(device, begin, FY_COMPILING, 0, "compile %s", program->ir->name);
     add_code(device, program, code);
+    return FERRY_OK;
+}
+
+ferry_status fy_program_adopt_code(fy_device *device, fy_program *program, void *code,
+                                   void (*unload_code)(void *code)) {
+    FY_TRY(make_room_for_code(device, program));
+    program->unload = unload_code;
+    add_code(device, program, (struct fy_code){.handle = code});
     return FERRY_OK;
 }
 

@@ -9,6 +9,8 @@ typedef struct fy_program {
     atomic_int references;
     fy_ir *ir;
     struct fy_foreign *foreign; /* NULL for one of Ferry's own */
+    struct fy_routine *routine; /* NULL unless a function of the host's runs the foreign one */
+    void (*unload)(void *code); /* NULL if its code is the back end's */
     atomic_int devices;         /* that have code of it; each holds a reference */
     struct fy_codes {
         struct fy_code {
@@ -49,6 +51,10 @@ fy_label fy_program_label(const fy_ir *ir);
 /* Gives a foreign program its one code. */
 ferry_status fy_program_load_foreign(fy_device *device, fy_program *program,
                                      const fy_source *source, const fy_interface *interface);
+
+/* The same with code that is not the back end's. If this fails, the caller still has it. */
+ferry_status fy_program_adopt_code(fy_device *device, fy_program *program, void *code,
+                                   void (*unload_code)(void *code));
 
 /* Finds a variant in memory or on disk, or else compiles it. */
 ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,

@@ -118,8 +118,10 @@ static bool takes_its_share(fy_pass *pass, const fy_stage *stage) {
             return false;
         if (!foreign || own < 0)
             continue;
-        int64_t points = foreign->group_points[own], *granule = &pass->granules[v];
-        if (!(foreign->splittable >> own & 1) ||
+        int64_t points = stage->node->grain.points[own], *granule = &pass->granules[v];
+        if (stage->node->program->routine && !stage->node->is_lazy)
+            pass->least_extents[v] = fy_max(pass->least_extents[v], points);
+        if (!(stage->node->grain.splittable >> own & 1) ||
             !fy_multiply(*granule, points / fy_gcd(*granule, points), granule)) {
             pass->splittable &= ~(1U << v);
             *granule = 1;

@@ -30,13 +30,19 @@ typedef struct search {
     int64_t samples[MAX_SAMPLES][FERRY_MAX_RANK]; /* centres of the batches that are measured */
 } search;
 
+static int64_t batches_along(const fy_pass *pass, int variable, int64_t extent) {
+    int64_t whole = pass->box.end[variable] / extent, rest = pass->box.end[variable] % extent;
+    return whole + (rest > 0 && (whole == 0 || rest >= pass->least_extents[variable]));
+}
+
 fy_box fy_batch_box(const fy_schedule *schedule, int64_t number) {
     fy_box box = schedule->pass->box;
     for (int i = schedule->pass->rank - 1; i >= 0; i--) {
         int v = schedule->order[i];
-        int64_t extent = schedule->extents[v], count = fy_ceil_div(box.end[v], extent);
+        int64_t extent = schedule->extents[v], count = batches_along(schedule->pass, v, extent);
         box.begin[v] = number % count * extent;
-        box.end[v] = fy_min(box.end[v], box.begin[v] + extent);
+        if (number % count < count - 1)
+            box.end[v] = box.begin[v] + extent;
         number /= count;
     }
     return box;
@@ -377,7 +383,7 @@ static void adopt(fy_schedule *schedule, const shape *batch) {
     memcpy(schedule->extents, batch->extents, sizeof batch->extents);
     schedule->batch_count = 1;
     for (int v = 0; v < schedule->pass->rank; v++)
-        schedule->batch_count *= fy_ceil_div(schedule->pass->box.end[v], batch->extents[v]);
+        schedule->batch_count *= batches_along(schedule->pass, v, batch->extents[v]);
 }
 
 /* Measures every batch. The first that does not fit becomes a sample, and leaves an excess. */
@@ -445,6 +451,7 @@ static void complete(const search *work, const shape *batch) {
     adopt(schedule, batch);
     schedule->overlaps = work->splitter.overlaps;
     schedule->moved = batch->cost.moved;
+    schedule->working = batch->demand.working;
     schedule->recomputed = batch->cost.temporary * batch->cost.batches;
     memcpy(schedule->scratch_sizes, batch->demand.scratch, sizeof schedule->scratch_sizes);
     for (int i = 0; i < schedule->pass->operand_count; i++) {

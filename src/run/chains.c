@@ -14,7 +14,8 @@ static int array_count(const fy_node *node) {
 
 /* It runs in a pass of its own. */
 static bool is_solitary(const fy_node *node) {
-    if (fy_node_is_empty(node) || (node->program->foreign && node->program->foreign->strict))
+    if (fy_node_is_empty(node) || fy_has_uneven_outputs(node) ||
+        (node->program->foreign && node->program->foreign->strict))
         return true;
     for (int i = 0; i < array_count(node); i++)
         if (fy_needs_snapshot(node, i) || fy_overlapping_outputs(node, i))

@@ -10,6 +10,15 @@ typedef struct fy_block {
     int64_t begin[FERRY_MAX_RANK], count[FERRY_MAX_RANK];
 } fy_block;
 
+static inline fy_block fy_block_of_box(const fy_box *box) {
+    fy_block block;
+    for (int v = 0; v < FERRY_MAX_RANK; v++) {
+        block.begin[v] = box->begin[v];
+        block.count[v] = box->end[v] - box->begin[v];
+    }
+    return block;
+}
+
 /* The cover is the union of this many blocks. */
 int fy_cover_blocks(const fy_cover *cover, int rank);
 fy_block fy_cover_block(const fy_cover *cover, int rank, int number);

@@ -41,6 +41,13 @@ static double halvings(double amount, int64_t limit) {
     return amount > (double)limit ? log2((amount + 1) / ((double)limit + 1)) : 0;
 }
 
+static void add_crowding(fy_demand *demand, struct fy_crowding own) {
+    if (halvings((double)own.points, own.limit) >
+        halvings((double)demand->crowding.points, demand->crowding.limit))
+        demand->crowding = own;
+    demand->crowded += halvings((double)own.points, own.limit);
+}
+
 static void add_part(const fy_schedule *schedule, const fy_batch *batch, const fy_part *part,
                      fy_demand *demand) {
     const fy_program *program = schedule->pass->stages[part->stage].node->program;
@@ -50,21 +57,22 @@ static void add_part(const fy_schedule *schedule, const fy_batch *batch, const f
     fy_plan_delivery(schedule, batch, part, &delivery);
     for (int i = 0; i < program->ir->array_count; i++)
         demand->scratch[i] = fy_max(demand->scratch[i], delivery.scratch_sizes[i]);
-    for (int v = 0; program->foreign && v < program->ir->rank; v++) {
-        struct fy_crowding own = {part->box.end[v] - part->box.begin[v],
-                                  program->foreign->max_extents[v], program->ir->indices[v].name};
-        if (own.points > own.limit &&
-            halvings((double)own.points, own.limit) >
-                halvings((double)demand->crowding.points, demand->crowding.limit))
-            demand->crowding = own;
-        demand->crowded += halvings((double)own.points, own.limit);
-    }
+    for (int i = 0; program->routine && i < program->ir->array_count; i++)
+        add_crowding(demand,
+                     (struct fy_crowding){
+                         fy_pane_bytes(&program->ir->arrays[i], &batch->panes[part->first + i]),
+                         program->routine->max_pane, program->ir->arrays[i].name, true});
+    for (int v = 0; program->foreign && !program->routine && v < program->ir->rank; v++)
+        add_crowding(demand, (struct fy_crowding){part->box.end[v] - part->box.begin[v],
+                                                  program->foreign->max_extents[v],
+                                                  program->ir->indices[v].name});
 }
 
 void fy_demand_add(const fy_schedule *schedule, const fy_batch *batch, fy_demand *demand) {
     const fy_footprint *footprints = batch->footprints;
     for (int i = 0; i < batch->part_count; i++)
         add_part(schedule, batch, &batch->parts[i], demand);
+    demand->working = fy_max(demand->working, fy_working_bytes(schedule, batch));
     fy_span spans[FY_MAX_ARRAYS];
     for (int i = 0; i < schedule->pass->operand_count; i++)
         spans[i] = (fy_span){INT64_MAX, 0};
@@ -127,7 +135,7 @@ int64_t fy_buffer_size(const fy_schedule *schedule, const fy_demand *demand, int
 
 static double streamed_bytes(const fy_splitter *splitter, const int64_t *extents,
                              const fy_demand *demand) {
-    double bytes = 0;
+    double bytes = (double)demand->working;
     for (int i = 0; i < splitter->schedule->pass->operand_count; i++)
         bytes += (double)fy_buffer_capacity(splitter->device,
                                             fy_buffer_size(splitter->schedule, demand, i)) *
@@ -209,13 +217,24 @@ static ferry_status refuse_bytes(const fy_splitter *splitter, const int64_t *ext
         pass->operands[largest].name);
 }
 
+static bool has_foreign_code(const fy_pass *pass) {
+    for (const fy_stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++)
+        if (stage->node->program->foreign && !stage->node->program->routine)
+            return true;
+    return false;
+}
+
 ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extents,
                               const fy_demand *demand) {
     ferry_status status = refuse_bytes(splitter, extents, demand);
-    if (demand->crowded > 0)
+    if (demand->crowding.is_pane)
+        fy_set_message("the kernel takes at most %" PRId64
+                       " bytes of '%s' at once, but the smallest batch needs %" PRId64,
+                       demand->crowding.limit, demand->crowding.variable, demand->crowding.points);
+    else if (demand->crowded > 0)
         fy_set_message("the device's groups cover at most %" PRId64 " values of '%s', not %" PRId64,
                        demand->crowding.limit, demand->crowding.variable, demand->crowding.points);
-    return splitter->schedule->pass->has_foreign
+    return has_foreign_code(splitter->schedule->pass)
                ? FY_FAIL(
                      status,
                      "%s. A foreign kernel is split only between groups, along an index variable whose FERRY_COUNT it takes, and which is in an `at` or gives its FERRY_ORIGIN",

@@ -11,12 +11,14 @@ typedef struct fy_demand {
     int64_t run[FY_MAX_ARRAYS];     /* bytes that are neighbours in the whole array too */
     int64_t mapped[FY_MAX_ARRAYS];  /* host memory that touching it brings in, were it a file */
     int64_t scratch[FY_MAX_ARRAYS]; /* for detours, by a stage's own numbers */
+    int64_t working;                /* what routines take for themselves */
     uint8_t gaps[FY_MAX_ARRAYS][FERRY_MAX_RANK];
     double crowded; /* halvings that foreign kernels' grids need, added up */
     struct fy_crowding {
         int64_t points, limit;
         const char *variable;
-    } crowding; /* where a foreign kernel's grid is furthest beyond the device's; else zero */
+        bool is_pane; /* they are bytes of a routine's array */
+    } crowding;       /* where a foreign kernel's grid is furthest beyond the device's; else zero */
 } fy_demand;
 
 typedef struct fy_splitter {

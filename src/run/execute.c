@@ -61,7 +61,7 @@ static bool is_streamed(const runner *run, int array) {
 
 static int64_t pin_and_count(runner *run) {
     const fy_device *device = run->cache->device;
-    int64_t needed = 0;
+    int64_t needed = run->schedule->working;
     for (int i = 0; i < FY_MAX_ARRAYS; i++)
         if (run->schedule->scratch_sizes[i] > 0)
             needed += fy_buffer_capacity(device, run->schedule->scratch_sizes[i]);
@@ -331,7 +331,15 @@ static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *
         return fy_engine_repeat(engine, &plan->repeat->dispatch);
     fy_note_detours(schedule->device, fy_stage_ir(stage), delivery.detours);
     FY_TRY(fy_enter_detours(engine, delivery.detours, count, homes, run->scratches));
-    FY_TRY(fy_engine_dispatch(engine, plan->code, &invocation));
+    const fy_routine *routine = stage->node->program->routine;
+    if (routine)
+        FY_TRY(fy_blame(
+            routine->run(routine, &(fy_routine_call){run->cache->device, engine, plan->code,
+                                                     invocation.values, &batch->panes[part->first],
+                                                     buffers, delivery.windows}),
+            NULL, &(fy_usage){stage->node->task}));
+    else
+        FY_TRY(fy_engine_dispatch(engine, plan->code, &invocation));
     return fy_leave_detours(engine, delivery.detours, count, homes, run->scratches);
 }
 

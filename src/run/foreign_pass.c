@@ -75,7 +75,7 @@ ferry_status fy_refuse_detours(const fy_schedule *schedule, const fy_batch *batc
 static ferry_status check_part(const fy_schedule *schedule, const fy_batch *batch,
                                const fy_part *part) {
     const fy_node *node = schedule->pass->stages[part->stage].node;
-    if (!node->program->foreign)
+    if (!node->program->foreign || node->program->routine)
         return FERRY_OK;
     fy_delivery delivery;
     fy_plan_delivery(schedule, batch, part, &delivery);

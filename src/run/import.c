@@ -301,8 +301,8 @@ static ferry_status print_body(const importer *work, fy_text *body) {
     return fy_text_status(body);
 }
 
-static ferry_status make_kernel(ferry_context *context, const char *signature, const char *body,
-                                ferry_kernel **kernel, fy_program **program) {
+ferry_status fy_make_stand_in(ferry_context *context, const char *signature, const char *body,
+                              ferry_kernel **kernel, fy_program **program) {
     static const fy_specials none;
     fy_text text = {0};
     signature = skip_spaces(signature);
@@ -324,7 +324,7 @@ static ferry_status make_kernel(ferry_context *context, const char *signature, c
 static ferry_status study(ferry_context *context, importer *work, fy_text *body) {
     ferry_kernel *bare = NULL;
     fy_program *program = NULL;
-    ferry_status status = make_kernel(context, work->given->signature, NULL, &bare, &program);
+    ferry_status status = fy_make_stand_in(context, work->given->signature, NULL, &bare, &program);
     if (status == FERRY_OK) {
         work->ir = program->ir;
         work->signature = bare->signature;
@@ -359,7 +359,7 @@ ferry_status fy_import(ferry_context *context, fy_device *device, const ferry_fo
     fy_program *program = NULL;
     ferry_status status = work.foreign ? study(context, &work, &body) : FY_OUT_OF_MEMORY();
     if (status == FERRY_OK)
-        status = make_kernel(context, given->signature, body.data, kernel, &program);
+        status = fy_make_stand_in(context, given->signature, body.data, kernel, &program);
     fy_text_free(&body);
     if (status == FERRY_OK) {
         program->foreign = work.foreign;

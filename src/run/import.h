@@ -8,4 +8,9 @@
 ferry_status fy_import(ferry_context *context, fy_device *device, const ferry_foreign *given,
                        ferry_kernel **kernel);
 
+/* A kernel of this head and body, which may be NULL, and its one program. On failure `*kernel` may
+ * still be to destroy. */
+ferry_status fy_make_stand_in(ferry_context *context, const char *signature, const char *body,
+                              ferry_kernel **kernel, fy_program **program);
+
 #endif

@@ -1,5 +1,7 @@
 #include "run/node.h"
 
+#include "device/foreign.h"
+
 #include <string.h>
 
 #define REFUSE(...) FY_FAIL(FERRY_ERROR_ARGUMENT, __VA_ARGS__)
@@ -76,6 +78,10 @@ ferry_status fy_nodes_add_plain(fy_nodes *nodes, fy_program *program, const fy_b
     made->program = fy_program_retain(program);
     made->device = FY_ANY_DEVICE;
     made->box = *box;
+    if (program->foreign) {
+        made->grain.splittable = program->foreign->splittable;
+        memcpy(made->grain.points, program->foreign->group_points, sizeof made->grain.points);
+    }
     for (int i = 0; i < ir->array_count; i++) {
         made->operands[i] = operands[i];
         made->operands[i].type = ir->arrays[i].type;
@@ -149,14 +155,14 @@ ferry_status fy_check_output(const fy_operand *operand) {
 static ferry_status check_output(const fy_node *node, int array) {
     const fy_operand *operand = &node->operands[array];
     FY_TRY(fy_check_output(operand));
-    bool may_overlap = node->program->foreign && !operand->temporary;
+    bool may_overlap = node->program->foreign && !node->program->routine && !operand->temporary;
     for (const fy_operand *other = node->operands; other < operand && !may_overlap; other++)
         if (other->role != FERRY_IN && fy_operands_may_overlap(other, operand))
             return REFUSE("the outputs '%s' and '%s' overlap", other->name, operand->name);
     return FERRY_OK;
 }
 
-static ferry_status check_node(const fy_node *node) {
+static ferry_status check_node(fy_node *node) {
     const fy_ir *ir = node->program->ir;
     for (int i = 0; i < ir->array_count; i++) {
         const fy_operand *operand = &node->operands[i];
@@ -170,6 +176,8 @@ static ferry_status check_node(const fy_node *node) {
          operand++)
         if (operand->temporary)
             operand->temporary->is_written = true;
+    if (node->program->routine)
+        return fy_survey_routine(node);
     if (node->program->foreign || fy_node_is_empty(node))
         return FERRY_OK;
     return fy_refuse_races(&(fy_scene){ir, &node->values}, &node->box);

@@ -3,7 +3,7 @@
 #ifndef FY_RUN_NODE_H
 #define FY_RUN_NODE_H
 
-#include "run/kernel.h"
+#include "run/routine.h"
 
 /* An array of zeros that lasts for one job. Its `array` has no storage. */
 typedef struct fy_temporary {
@@ -40,6 +40,7 @@ typedef struct fy_node {
     fy_values values;
     uint64_t edition; /* changes with `values` */
     fy_box box;       /* from 0 */
+    fy_grain grain;   /* if it is foreign */
     bool is_lazy;     /* it writes temporaries alone, and runs on what each batch needs of them */
     bool opens;       /* a pass begins with it */
     bool is_snapshot; /* it saves an input that a later node overwrites */
@@ -91,6 +92,11 @@ bool fy_operands_equal(const fy_operand *a, const fy_operand *b);
 /* Whether an output overlaps this input in a way that only a copy of it makes safe. */
 bool fy_needs_snapshot(const fy_node *node, int input);
 bool fy_node_is_empty(const fy_node *node);
+
+/* In routine_pass.c. The first sets a routine's grain, or refuses its arguments. One whose outputs
+ * differ in shape runs alone, and whole. */
+ferry_status fy_survey_routine(fy_node *node);
+bool fy_has_uneven_outputs(const fy_node *node);
 
 /* Whether they differ only in scalars that no footprint, proof or interior depends on. */
 bool fy_scalars_schedule_alike(const fy_ir *ir, const fy_values *a, const fy_values *b);

@@ -15,6 +15,7 @@ typedef struct finder {
 void fy_batch_free(fy_batch *batch) {
     fy_free(batch->parts);
     fy_free(batch->store);
+    fy_free(batch->panes);
 }
 
 static ferry_status make_room(fy_batch *batch, int footprints) {
@@ -66,9 +67,12 @@ static ferry_status add_part(finder *work, int number, const fy_box *box) {
     *part = (fy_part){number, *box, batch->stored};
     batch->stored += count;
     fy_footprint *footprints = &batch->store[part->first];
-    fy_proof proof;
-    FY_TRY(fy_find_footprints(&schedule->stages[number].scene, box, footprints, &proof));
-    for (int i = 0; i < count; i++) {
+    fy_proof proof = {0};
+    bool is_routine = stage->node->program->routine != NULL;
+    FY_TRY(is_routine
+               ? fy_fit_routine(schedule, batch, part)
+               : fy_find_footprints(&schedule->stages[number].scene, box, footprints, &proof));
+    for (int i = 0; i < count && !is_routine; i++) {
         if (foreign)
             footprints[i].overwrites &=
                 foreign->arrays[i].is_mapped && !(schedule->joined >> i & 1);
@@ -77,7 +81,7 @@ static ferry_status add_part(finder *work, int number, const fy_box *box) {
     }
     if (work->plans) {
         work->plans[number].runs = true;
-        work->plans[number].box = *box;
+        work->plans[number].box = part->box;
         work->plans[number].proof = proof;
     }
     gather(work, part);
@@ -104,19 +108,10 @@ static ferry_status add_share(finder *work, int number) {
     return add_part(work, number, &box);
 }
 
-static fy_block block_of(const fy_box *box) {
-    fy_block block;
-    for (int v = 0; v < FERRY_MAX_RANK; v++) {
-        block.begin[v] = box->begin[v];
-        block.count[v] = box->end[v] - box->begin[v];
-    }
-    return block;
-}
-
 /* The points of a lazy stage that write what is touched so far, within `bounds`. */
 static fy_cover needed_points(const finder *work, const fy_stage *stage, const fy_box *bounds) {
     const fy_ir *ir = fy_stage_ir(stage);
-    fy_block all = block_of(bounds);
+    fy_block all = fy_block_of_box(bounds);
     fy_cover points = {0};
     for (int i = 0; i < ir->array_count; i++) {
         const fy_cover *touched = &work->batch->footprints[stage->operands[i]].touched;
@@ -136,11 +131,10 @@ static fy_cover needed_points(const finder *work, const fy_stage *stage, const f
 
 static fy_box box_of(const fy_stage *stage, const fy_block *block) {
     const fy_foreign *foreign = stage->node->program->foreign;
+    const fy_grain *grain = &stage->node->grain;
     fy_box box = stage->node->box;
     for (int v = 0; v < fy_stage_ir(stage)->rank; v++) {
-        int64_t granule = !foreign                       ? 1
-                          : foreign->splittable >> v & 1 ? foreign->group_points[v]
-                                                         : box.end[v];
+        int64_t granule = !foreign ? 1 : grain->splittable >> v & 1 ? grain->points[v] : box.end[v];
         box.begin[v] = fy_round_down(block->begin[v], granule);
         box.end[v] = fy_min(fy_round_up(block->begin[v] + block->count[v], granule), box.end[v]);
     }

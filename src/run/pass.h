@@ -46,6 +46,7 @@ typedef struct fy_pass {
     fy_box box;                       /* from 0, and not empty */
     unsigned splittable;              /* a bit for each index variable */
     int64_t granules[FERRY_MAX_RANK]; /* with a foreign stage, batches are whole numbers of these */
+    int64_t least_extents[FERRY_MAX_RANK]; /* a last batch with less joins the one before */
     bool has_foreign;
 
     /* In a context with several devices. */

@@ -319,7 +319,7 @@ static ferry_status try_approach(placer *work, approach how, int64_t temporaries
 
 ferry_status fy_place_and_split(const fy_cache *cache, fy_schedule *schedule) {
     placer work = {schedule->device, cache, schedule};
-    int64_t temporaries = share_slots(schedule);
+    int64_t temporaries = share_slots(schedule) + fy_working_bytes(schedule, &schedule->whole);
     if (schedule->is_on_host) {
         place_on_host(schedule);
         return fy_choose_batches(fy_pass_room(work.device, schedule->pass), false, schedule);

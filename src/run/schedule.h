@@ -61,9 +61,10 @@ typedef struct fy_part {
 typedef struct fy_batch {
     bool is_valid;
     fy_box box;
-    int part_count, part_capacity, stored, store_capacity;
+    int part_count, part_capacity, stored, store_capacity, pane_capacity;
     fy_part *parts; /* the last to run comes first */
     fy_footprint *store;
+    fy_pane *panes;           /* numbered like `store`, and set for routines alone */
     fy_footprint *footprints; /* of each operand, over all the parts */
 } fy_batch;
 
@@ -84,6 +85,7 @@ typedef struct fy_schedule {
     double moved;      /* an estimate of the bytes that cross the link */
     double recomputed; /* and of those that batches write to temporaries */
     int64_t scratch_sizes[FY_MAX_ARRAYS]; /* for the detours of any stage's arrays */
+    int64_t working;                      /* bytes that routines take for themselves in a batch */
     fy_stage_plan *stages;
     fy_placement placements[];
 } fy_schedule;
@@ -169,6 +171,19 @@ typedef struct fy_delivery {
 
 void fy_plan_delivery(const fy_schedule *schedule, const fy_batch *batch, const fy_part *part,
                       fy_delivery *delivery);
+
+/* ---- routine_pass.c ---- */
+
+/* Fills the footprints and panes of the batch's latest part, whose box may change. */
+ferry_status fy_fit_routine(const fy_schedule *schedule, fy_batch *batch, fy_part *part);
+
+int64_t fy_pane_bytes(const fy_ir_array *array, const fy_pane *pane);
+
+/* The most device memory that a routine of the batch takes for itself. */
+int64_t fy_working_bytes(const fy_schedule *schedule, const fy_batch *batch);
+
+void fy_plan_routine_detours(const fy_device *device, const fy_program *program,
+                             const fy_pane *panes, fy_delivery *delivery);
 
 /* ---- execute.c, copy.c ---- */
 

@@ -57,7 +57,10 @@ void fy_plan_delivery(const fy_schedule *schedule, const fy_batch *batch, const 
         delivery->windows[i].cover = window.cover;
     }
     uint32_t packed = schedule->stages[part->stage].packed;
-    if (foreign)
+    if (stage->node->program->routine)
+        fy_plan_routine_detours(schedule->device, stage->node->program, &batch->panes[part->first],
+                                delivery);
+    else if (foreign)
         fy_plan_foreign_detours(delivery->detours, ir->array_count, foreign->alignment,
                                 schedule->device->traits.binds_exclusively,
                                 delivery->scratch_sizes);
