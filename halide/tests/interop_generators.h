@@ -1,0 +1,114 @@
+/* Pipelines to run as Ferry's kernels. Their arithmetic is exact, so every device must agree. */
+#ifndef HALIDE_TESTS_INTEROP_GENERATORS_H
+#define HALIDE_TESTS_INTEROP_GENERATORS_H
+
+#include <Halide.h>
+
+namespace interop {
+
+using namespace Halide;
+
+/* A stencil with an intermediate buffer, whose output is at least a tile wide and high. */
+struct Smooth : Generator<Smooth> {
+    GeneratorParam<std::string> border{"border", "clamp"};
+    GeneratorParam<bool> ends_on_host{"ends_on_host", false};
+    Input<Buffer<uint8_t>> input{"input", 2};
+    Input<int32_t> reach{"reach", 1, 0, 40};
+    Output<Buffer<uint8_t>> output{"output", 2};
+
+    Func bordered() {
+        if (border.value() == "clamp")
+            return BoundaryConditions::repeat_edge(input);
+        if (border.value() == "mirror")
+            return BoundaryConditions::mirror_image(input);
+        Func read;
+        if (border.value() == "flip")
+            read(x, y) = BoundaryConditions::repeat_edge(input)(input.width() - 1 - x, y);
+        else
+            read(x, y) = input(x, y);
+        return read;
+    }
+
+    void generate() {
+        Func read = bordered(), across;
+        across(x, y) = cast<uint16_t>(read(x - 1, y)) + cast<uint16_t>(read(x + 1, y)) * 3;
+        output(x, y) = cast<uint8_t>((across(x, y - reach) * 3 + across(x, y + reach)) / 16);
+        across.compute_root();
+        if (get_target().has_gpu_feature())
+            across.gpu_tile(x, y, xi, yi, 8, 8, TailStrategy::GuardWithIf);
+        if (get_target().has_gpu_feature() && !ends_on_host)
+            output.gpu_tile(x, y, xi, yi, 8, 8, TailStrategy::ShiftInwards);
+        else
+            output.tile(x, y, xi, yi, 8, 8, TailStrategy::ShiftInwards);
+    }
+
+    Var x, y, xi, yi;
+};
+
+/* Interleaved pixels in, and a tuple out, with a name that is a keyword of Ferry's. */
+struct Split : Generator<Split> {
+    Input<Buffer<uint8_t>> rgb{"rgb", 3};
+    Input<float> gain{"reduce", 0.5f};
+    Output<Func> output{"output", {Int(16), Float(32)}, 2};
+
+    void generate() {
+        Var x, y, xi, yi;
+        output(x, y) = Tuple(cast<int16_t>(rgb(x, y, 0)) - rgb(x, y, 2), rgb(x, y, 1) * gain);
+        rgb.dim(0).set_stride(3).dim(2).set_stride(1).set_bounds(0, 3);
+        if (get_target().has_gpu_feature())
+            output.gpu_tile(x, y, xi, yi, 16, 4, TailStrategy::GuardWithIf);
+    }
+};
+
+/* Two outputs of different shapes, one of them a histogram. */
+struct Tally : Generator<Tally> {
+    Input<Buffer<uint8_t>> input{"input", 2};
+    Output<Buffer<uint32_t>> bins{"bins", 1};
+    Output<Buffer<uint8_t>> top{"top", 1};
+
+    void generate() {
+        Var i;
+        RDom all(input);
+        bins(i) = cast<uint32_t>(0);
+        bins(cast<int>(input(all.x, all.y))) += cast<uint32_t>(1);
+        top(i) = input(i, 0);
+    }
+};
+
+/* Running sums along rows, which only columns can be cut across. */
+struct Accumulate : Generator<Accumulate> {
+    Input<Buffer<uint8_t>> input{"input", 2};
+    Output<Buffer<uint8_t>> output{"output", 2};
+
+    void generate() {
+        Var x, y;
+        RDom along(1, input.width() - 1);
+        output(x, y) = input(x, y);
+        output(along, y) += output(along - 1, y);
+    }
+};
+
+/* Its values depend on the input's height, which no bounds query shows. It fails, on one of
+ * Halide's threads, where it meets `forbidden`. */
+struct Shade : Generator<Shade> {
+    Input<Buffer<uint8_t>> input{"input", 2};
+    Input<int32_t> forbidden{"forbidden", -1};
+    Output<Buffer<uint8_t>> output{"output", 2};
+
+    void generate() {
+        Var x, y;
+        output(x, y) = require(input(x, y) != forbidden,
+                               cast<uint8_t>(input(x, y) + input.height()), "a forbidden value");
+        output.parallel(y);
+    }
+};
+
+} // namespace interop
+
+HALIDE_REGISTER_GENERATOR(interop::Smooth, interop_smooth)
+HALIDE_REGISTER_GENERATOR(interop::Split, interop_split)
+HALIDE_REGISTER_GENERATOR(interop::Tally, interop_tally)
+HALIDE_REGISTER_GENERATOR(interop::Accumulate, interop_accumulate)
+HALIDE_REGISTER_GENERATOR(interop::Shade, interop_shade)
+
+#endif
