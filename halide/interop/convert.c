@@ -24,7 +24,7 @@ ferry_type fy_hl_element_type(struct halide_type_t type) {
     return 0;
 }
 
-fy_hl_api *fy_hl_api_of(const fy_backend *backend) {
+fy_hl_api *fy_hl_api_for(const fy_backend *backend) {
     fy_hl_api *const apis[] = {
 #ifdef FY_HAS_CUDA
         &fy_hl_cuda,
@@ -98,7 +98,7 @@ static int end_loan(void *argument) {
 static ferry_status check_sharing(ferry_context *context, crossing *work) {
     FY_TRY(fy_context_check(context, true));
     const fy_backend *backend = context->cache.device->backend;
-    work->api = fy_hl_api_of(backend);
+    work->api = fy_hl_api_for(backend);
     if (!work->api || work->api->binds_whole_buffers)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "the device %s shares no memory with Halide",
                        backend->name);

@@ -26,7 +26,7 @@ static bool runs_on(const fy_hl_pipeline *pipeline, const fy_device *device) {
     int count = 0;
     for (int i = 0; i < FY_COUNT_OF(apis); i++)
         count += has_feature(pipeline, apis[i]);
-    return count == 1 && fy_hl_api_of(device->backend) &&
+    return count == 1 && fy_hl_api_for(device->backend) &&
            has_feature(pipeline, device->backend->name);
 }
 
@@ -53,7 +53,7 @@ static ferry_status open_guest(fy_routine *self, fy_device *device, fy_engine *e
     self->working =
         pipeline->given.intermediates > 0 ? pipeline->given.intermediates : USUAL_INTERMEDIATES;
     fy_hl_session *guest = NULL;
-    FY_TRY(fy_hl_open_guest(fy_hl_api_of(device->backend), device, engine, &guest));
+    FY_TRY(fy_hl_open_guest(fy_hl_api_for(device->backend), device, engine, &guest));
     *code = guest;
     return FERRY_OK;
 }

@@ -18,7 +18,7 @@ ferry_status fy_hl_try(int (*call)(void *argument), void *argument, fy_hl_sessio
 ferry_type fy_hl_element_type(struct halide_type_t type);
 
 /* NULL if Ferry has no runtime for Halide on that back end. */
-fy_hl_api *fy_hl_api_of(const fy_backend *backend);
+fy_hl_api *fy_hl_api_for(const fy_backend *backend);
 
 /* ---- Pipelines ---- */
 

@@ -122,7 +122,7 @@ TEST(device_memory_is_shared_both_ways) {
     const char *name = device_is("cuda") ? "cuda" : "opencl";
     const fy_backend *backend = NULL;
     assert_ok(fy_find_backend(name, &backend));
-    const fy_hl_api *api = fy_hl_api_of(backend);
+    const fy_hl_api *api = fy_hl_api_for(backend);
     ferry_native_device native = {0};
     assert_int_equal(api->acquire(NULL, true, &native), 0);
     api->release(NULL);

@@ -33,6 +33,8 @@ static ferry_status add_device(ferry_context *context, const fy_backend *backend
 static void close_devices(ferry_context *context) {
     for (fy_cache *cache = context->caches; cache < context->caches + context->device_count;
          cache++) {
+        if (cache->engine)
+            fy_device_close_routines(cache->device);
         fy_engine_destroy(cache->engine);
         fy_device_close(cache->device);
         cache->engine = NULL;

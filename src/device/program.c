@@ -145,10 +145,8 @@ static struct fy_codes *codes_of(const fy_device *device, fy_program *program) {
     return &program->codes[device->number];
 }
 
-/* It leaves the list first, since unloading a routine's code may release other programs. */
 static void unload(fy_device *device, fy_program **link) {
     fy_program *program = *link;
-    *link = codes_of(device, program)->next_loaded;
     if (device->loss.status == FERRY_OK)
         fy_device_wait(device, FY_COMPUTE, device->submitted[FY_COMPUTE]);
     struct fy_codes *codes = codes_of(device, program);
@@ -159,6 +157,7 @@ static void unload(fy_device *device, fy_program **link) {
             device->backend->unload(device->self, codes->items[i].handle);
     }
     codes->count = 0;
+    *link = codes->next_loaded;
     program->devices--;
     fy_program_release(program);
 }
@@ -168,6 +167,15 @@ static void unload(fy_device *device, fy_program **link) {
 static void unload_abandoned(fy_device *device) {
     for (fy_program **link = &device->loaded; *link;) {
         if ((*link)->references == (*link)->devices)
+            unload(device, link);
+        else
+            link = &codes_of(device, *link)->next_loaded;
+    }
+}
+
+void fy_device_close_routines(fy_device *device) {
+    for (fy_program **link = &device->loaded; *link;) {
+        if ((*link)->unload)
             unload(device, link);
         else
             link = &codes_of(device, *link)->next_loaded;

@@ -60,6 +60,9 @@ ferry_status fy_program_adopt_code(fy_device *device, fy_program *program, void 
 ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,
                              void **code);
 
+/* Unloads the code that is not the back end's, which may need an engine that is about to go. */
+void fy_device_close_routines(fy_device *device);
+
 void fy_device_drop_programs(fy_device *device);
 
 #endif
