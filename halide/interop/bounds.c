@@ -203,8 +203,33 @@ static int64_t find_grain(const fy_hl_pipeline *pipeline, const fy_values *value
     return 0;
 }
 
+static bool is_less(ferry_type type, fy_number a, fy_number b) {
+    return fy_is_float(type) ? a.f < b.f : fy_is_signed_integer(type) ? a.i < b.i : a.u < b.u;
+}
+
+/* A bounds query takes the ranges of scalars on trust. */
+static ferry_status check_scalars(const struct halide_filter_metadata_t *metadata,
+                                  const fy_number *value) {
+    for (int i = 0; i < metadata->num_arguments; i++) {
+        const struct halide_filter_argument_t *argument = &metadata->arguments[i];
+        ferry_type type = fy_hl_element_type(argument->type);
+        if (argument->kind != halide_argument_kind_input_scalar || !type)
+            continue;
+        bool is_low = argument->scalar_min &&
+                      is_less(type, *value, fy_load_number(type, argument->scalar_min));
+        if (is_low || (argument->scalar_max &&
+                       is_less(type, fy_load_number(type, argument->scalar_max), *value)))
+            return FY_FAIL(FERRY_ERROR_ARGUMENT,
+                           "'%s' is %s the range that the pipeline '%s' allows", argument->name,
+                           is_low ? "below" : "above", metadata->name);
+        value++;
+    }
+    return FERRY_OK;
+}
+
 ferry_status fy_hl_survey(const fy_routine *self, const fy_values *values, fy_grain *grain) {
     const fy_hl_pipeline *pipeline = (const fy_hl_pipeline *)self;
+    FY_TRY(check_scalars(pipeline->given.metadata, values->scalars));
     fy_pane panes[FY_MAX_ARRAYS];
     for (int i = 0; i < pipeline->array_count; i++) {
         const fy_hl_array *array = &pipeline->arrays[i];

@@ -66,8 +66,8 @@ static ferry_status move_mirror(const batch *work, int array, fy_direction direc
     fy_view away = work->mirrors[array];
     away.start = work->call->windows[array].offset;
     fy_region region = fy_region_pair(&work->mirrors[array], &away);
-    return fy_engine_transfer(work->call->engine, direction, &region, work->call->buffers[array],
-                              false);
+    return fy_engine_transfer(work->call->cache->engine, direction, &region,
+                              work->call->buffers[array], false);
 }
 
 /* Any stage may run on the host, so each window has a mirror. It costs nothing until touched. */
@@ -88,7 +88,7 @@ static ferry_status give_memory(batch *work, int array) {
     buffer->flags = own->is_output ? 0
                     : work->guest  ? halide_buffer_flag_device_dirty
                                    : halide_buffer_flag_host_dirty;
-    if (call->device->traits.shares_host_memory) {
+    if (call->cache->device->traits.shares_host_memory) {
         const fy_buffer *memory = call->buffers[array];
         buffer->host =
             (uint8_t *)((memory ? (int64_t)memory->memory : 0) + call->windows[array].offset);
@@ -137,7 +137,7 @@ static int free_device_sides(void *argument) {
 
 static ferry_status run(batch *work) {
     const fy_hl_pipeline *pipeline = work->pipeline;
-    fy_engine *engine = work->call->engine;
+    fy_engine *engine = work->call->cache->engine;
     for (int i = 0; i < pipeline->array_count; i++)
         FY_TRY(give_memory(work, i));
     if (!work->guest)
@@ -156,7 +156,7 @@ ferry_status fy_hl_run_batch(const fy_routine *self, const fy_routine_call *call
     fy_hl_describe(work.pipeline, call->panes, &work.buffers);
     fy_failure_keep(&failure, run(&work));
     if (!work.guest)
-        fy_failure_keep(&failure, fy_engine_drain(call->engine));
+        fy_failure_keep(&failure, fy_engine_drain(call->cache->engine));
     fy_failure_keep(&failure, fy_hl_try(free_device_sides, &work, work.guest));
     for (int i = 0; i < work.pipeline->array_count; i++)
         if (work.mirrors[i].start)

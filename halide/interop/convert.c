@@ -4,6 +4,7 @@
 #include "interop/interop.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define REFUSE(...) FY_FAIL(FERRY_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -74,6 +75,7 @@ static int update_device(void *argument) {
     return code ? code : halide_device_sync(NULL, buffer);
 }
 
+/* A wrapped handle starts at the buffer's lowest byte, and an address at its first element. */
 static int attach(void *argument) {
     const crossing *work = argument;
     const fy_hl_api *api = work->api;
@@ -81,7 +83,8 @@ static int attach(void *argument) {
     int code = api->interface->wrap_native(
         NULL, work->buffer, api->device_is_address ? handle + offset : handle, api->interface);
     if (code == 0 && !api->device_is_address)
-        ((fy_hl_place *)work->buffer->device)->offset += (int64_t)offset;
+        ((fy_hl_place *)work->buffer->device)->offset +=
+            (int64_t)offset + fy_hl_span(work->buffer).begin;
     return code;
 }
 
@@ -99,7 +102,7 @@ static ferry_status check_sharing(ferry_context *context, crossing *work) {
     FY_TRY(fy_context_check(context, true));
     const fy_backend *backend = context->cache.device->backend;
     work->api = fy_hl_api_for(backend);
-    if (!work->api || work->api->binds_whole_buffers)
+    if (!work->api || strcmp(backend->name, "webgpu") == 0)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED, "the device %s shares no memory with Halide",
                        backend->name);
     ferry_native_device own;

@@ -43,17 +43,43 @@ static fy_cache *cache_for(const fy_hl_pipeline *pipeline, ferry_context *contex
     return chosen;
 }
 
-static ferry_status open_guest(fy_routine *self, fy_device *device, fy_engine *engine,
-                               void **code) {
+static bool has_room(const fy_device *device, int64_t capacity) {
+    return (int64_t)device->stats.live_device_bytes + capacity <= device->room;
+}
+
+static bool has_spare(const fy_device *device, int64_t capacity) {
+    const fy_buffer *spare = device->spares;
+    while (spare && spare->capacity != capacity)
+        spare = spare->next_spare;
+    return spare != NULL;
+}
+
+/* Most batches find what the one before released, and so need not drain the engine. */
+static ferry_status take_from_budget(void *owner, int64_t size, fy_buffer **buffer) {
+    fy_cache *cache = owner;
+    fy_device *device = cache->device;
+    int64_t capacity = fy_buffer_capacity(device, size);
+    if (!has_room(device, capacity))
+        FY_TRY(fy_cache_make_room(cache, capacity));
+    if (!has_room(device, capacity))
+        return FY_FAIL(FERRY_ERROR_MEMORY, "the budget has no room left; raise `intermediates`");
+    return has_spare(device, capacity) ? fy_buffer_acquire(device, size, buffer)
+                                       : fy_cache_acquire(cache, size, buffer);
+}
+
+static ferry_status open_guest(fy_routine *self, fy_cache *cache, void **code) {
     const fy_hl_pipeline *pipeline = (const fy_hl_pipeline *)self;
     self->max_pane = has_feature(pipeline, "large_buffers") ? FY_MAX_BYTES : INT32_MAX;
-    if (!runs_on(pipeline, device))
+    if (!runs_on(pipeline, cache->device))
         return FERRY_OK;
     self->alignment = WIDEST_LOAD;
     self->working =
         pipeline->given.intermediates > 0 ? pipeline->given.intermediates : USUAL_INTERMEDIATES;
     fy_hl_session *guest = NULL;
-    FY_TRY(fy_hl_open_guest(fy_hl_api_for(device->backend), device, engine, &guest));
+    FY_TRY(fy_hl_open_guest(fy_hl_api_for(cache->device->backend), cache->device, cache->engine,
+                            &guest));
+    guest->take_buffer = take_from_budget;
+    guest->owner = cache;
     *code = guest;
     return FERRY_OK;
 }
@@ -173,8 +199,7 @@ ferry_status ferry_halide_import(ferry_context *context, const ferry_halide_pipe
         return status;
     }
     fy_take_turn(context);
-    const fy_cache *cache = cache_for(made, context);
-    FY_TRY(fy_end_turn(context, fy_import_routine(context, cache->device, cache->engine, &signature,
+    FY_TRY(fy_end_turn(context, fy_import_routine(context, cache_for(made, context), &signature,
                                                   &made->routine, kernel)));
     fy_context_retain(context);
     return FERRY_OK;

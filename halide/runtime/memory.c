@@ -8,6 +8,11 @@ static void destroy(fy_hl_session *session, fy_hl_memory *memory) {
     fy_buffer *buffer = memory->buffer;
     if (memory->origin == FY_HL_ALLOCATED)
         session->stats.device_bytes -= (uint64_t)buffer->capacity;
+    if (memory->origin == FY_HL_ALLOCATED && session->take_buffer) {
+        fy_buffer_release(session->device, buffer);
+        memory->buffer = NULL;
+        return;
+    }
     if (memory->origin != FY_HL_LENT)
         fy_engine_drain(session->engine);
     if (memory->origin == FY_HL_WRAPPED)
@@ -62,7 +67,8 @@ static fy_hl_memory *take_spare(fy_hl_session *session, int64_t capacity) {
 
 static ferry_status create(fy_hl_session *session, int64_t size, fy_hl_memory **memory) {
     fy_buffer *buffer = NULL;
-    ferry_status status = fy_buffer_create(session->device, size, &buffer);
+    ferry_status status = session->take_buffer ? session->take_buffer(session->owner, size, &buffer)
+                                               : fy_buffer_create(session->device, size, &buffer);
     if (status == FERRY_ERROR_MEMORY && session->spares) {
         fy_hl_free_spares(session);
         status = fy_buffer_create(session->device, size, &buffer);
@@ -71,11 +77,11 @@ static ferry_status create(fy_hl_session *session, int64_t size, fy_hl_memory **
         return FY_FAIL(status, "a buffer of %s: %s", fy_size_label((double)size).text,
                        ferry_message());
     if (!(*memory = FY_NEW(fy_hl_memory))) {
-        fy_buffer_destroy(session->device, buffer);
+        (session->take_buffer ? fy_buffer_release : fy_buffer_destroy)(session->device, buffer);
         return FY_OUT_OF_MEMORY();
     }
     (*memory)->buffer = buffer;
-    buffer->is_shared = !session->is_guest;
+    buffer->is_shared |= !session->is_guest;
     session->stats.device_bytes += (uint64_t)buffer->capacity;
     return FERRY_OK;
 }
@@ -102,7 +108,8 @@ void fy_hl_drop_memory(fy_hl_memory *memory, void *queue, bool may_reuse) {
     unlist(session, memory);
     memory->queue = queue;
     memory->next_spare = NULL;
-    if (memory->origin != FY_HL_ALLOCATED || !may_reuse || session->is_released) {
+    if (memory->origin != FY_HL_ALLOCATED || !may_reuse || session->is_released ||
+        session->take_buffer) {
         free_spares_from(session, &memory);
         return;
     }

@@ -28,6 +28,9 @@ typedef struct fy_hl_session {
     bool is_own;      /* the context is not the application's */
     bool is_guest;    /* the device and the engine are a Ferry context's */
     bool is_released; /* it goes with its last buffer */
+    /* If set, a guest's memory comes from this and goes back to the device's pool. */
+    ferry_status (*take_buffer)(void *owner, int64_t size, fy_buffer **buffer);
+    void *owner;
     fy_span_node *memories;
     struct fy_hl_memory *spares; /* freed, and kept for reuse; newest first */
     fy_buffer

@@ -20,7 +20,9 @@ struct Smooth : Generator<Smooth> {
         if (border.value() == "clamp")
             return BoundaryConditions::repeat_edge(input);
         if (border.value() == "mirror")
-            return BoundaryConditions::mirror_image(input);
+            return BoundaryConditions::mirror_image(
+                BoundaryConditions::repeat_edge(input),
+                {{input.dim(0).min(), input.width()}, {Expr(), Expr()}});
         Func read;
         if (border.value() == "flip")
             read(x, y) = BoundaryConditions::repeat_edge(input)(input.width() - 1 - x, y);

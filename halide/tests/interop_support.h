@@ -8,32 +8,23 @@
 #include <HalideRuntime.h>
 #include <string.h>
 
+/* Weak, since a build may lack an API, which no test can then be running on. */
 #define DECLARE_PIPELINE(name)                                                                     \
-    int name##_argv(void **arguments);                                                             \
-    const struct halide_filter_metadata_t *name##_metadata(void)
-#define PIPELINE(name) ((ferry_halide_pipeline){name##_argv, name##_metadata()})
-
-/* For an API that is not built, which no test can then be running on, the CPU's stands in. */
-#ifdef FY_HAS_CUDA
-#define FOR_CUDA(macro, name) macro(name##_cuda)
-#else
-#define FOR_CUDA(macro, name) macro(name##_cpu)
-#endif
-#ifdef FY_HAS_OPENCL
-#define FOR_OPENCL(macro, name) macro(name##_opencl)
-#else
-#define FOR_OPENCL(macro, name) macro(name##_cpu)
-#endif
-
+    __attribute__((weak)) int name##_argv(void **arguments);                                       \
+    __attribute__((weak)) const struct halide_filter_metadata_t *name##_metadata(void)
 #define DECLARE_FOR_ALL(name)                                                                      \
     DECLARE_PIPELINE(name##_cpu);                                                                  \
-    FOR_CUDA(DECLARE_PIPELINE, name);                                                              \
-    FOR_OPENCL(DECLARE_PIPELINE, name)
+    DECLARE_PIPELINE(name##_cuda);                                                                 \
+    DECLARE_PIPELINE(name##_opencl);                                                               \
+    DECLARE_PIPELINE(name##_webgpu)
+
+#define PIPELINE(name) ((ferry_halide_pipeline){name##_argv, name##_metadata()})
 
 /* The schedule for the device under test. */
 #define FOR_DEVICE(name)                                                                           \
-    (device_is("cuda")     ? FOR_CUDA(PIPELINE, name)                                              \
-     : device_is("opencl") ? FOR_OPENCL(PIPELINE, name)                                            \
+    (device_is("cuda")     ? PIPELINE(name##_cuda)                                                 \
+     : device_is("opencl") ? PIPELINE(name##_opencl)                                               \
+     : device_is("webgpu") ? PIPELINE(name##_webgpu)                                               \
                            : PIPELINE(name##_cpu))
 
 DECLARE_FOR_ALL(smooth);
@@ -45,7 +36,7 @@ static inline bool device_is(const char *api) {
 }
 
 static inline bool device_runs_halide(void) {
-    return device_is("cuda") || device_is("opencl");
+    return device_is("cuda") || device_is("opencl") || device_is("webgpu");
 }
 
 static inline ferry_array *noise(int rank, const int64_t *shape) {

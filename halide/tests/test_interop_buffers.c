@@ -2,14 +2,16 @@
 #include "interop_support.h"
 
 #include "base/math.h"
-#include "context/context.h"
-#include "interop/interop.h"
+#include "base/memory.h"
 
-static void need_halides_device(void) {
-    if (device_runs_halide())
-        return;
-    print_message("Halide has no memory on this device\n");
-    skip();
+#ifdef FY_HAS_OPENCL
+#include "backends/opencl/opencl.h"
+#endif
+
+static ferry_status lend_on_device(void) {
+    halide_buffer_t buffer;
+    halide_dimension_t dimension;
+    return ferry_halide_lend(noise(SHAPE(8)), FERRY_IN, FERRY_HALIDE_DEVICE, &buffer, &dimension);
 }
 
 static ferry_array *wrap_buffer(halide_buffer_t *buffer, ferry_halide_side side) {
@@ -60,7 +62,7 @@ TEST(every_type_and_stride_goes_there_and_back) {
 /* Ferry's device, then Halide's, then Ferry's again. */
 static void check_loans(ferry_halide_side side) {
     ferry_array *input = noise(SHAPE(40, 50)), *all = zeros(FERRY_U8, SHAPE(41, 53)),
-                *output = slice(all, "[1:, 3:]");
+                *output = slice(all, "[:0:-1, 3:]");
     ferry_array *twin = noise(SHAPE(40, 50));
     add_one(twin);
     uint8_t *expected = call_directly(PIPELINE(smooth_cpu), twin, 1);
@@ -114,21 +116,34 @@ TEST(host_memory_has_the_latest_bytes_both_ways) {
 }
 
 TEST(device_memory_is_shared_both_ways) {
-    need_halides_device();
-    halide_buffer_t buffer;
-    assert_fails(ferry_halide_lend(noise(SHAPE(8)), FERRY_IN, FERRY_HALIDE_DEVICE, &buffer,
-                                   (halide_dimension_t[1]){0}),
-                 FERRY_ERROR_ARGUMENT, "`native`");
-    const char *name = device_is("cuda") ? "cuda" : "opencl";
-    const fy_backend *backend = NULL;
-    assert_ok(fy_find_backend(name, &backend));
-    const fy_hl_api *api = fy_hl_api_for(backend);
-    ferry_native_device native = {0};
-    assert_int_equal(api->acquire(NULL, true, &native), 0);
-    api->release(NULL);
-    begin_named_context((ferry_options){name, .native = &native});
+    if (!device_is("cuda") && !device_is("opencl")) {
+        assert_fails(lend_on_device(), FERRY_ERROR_UNSUPPORTED, "shares no memory");
+        return;
+    }
     check_loans(FERRY_HALIDE_DEVICE);
     check_wraps(FERRY_HALIDE_DEVICE);
+}
+
+TEST(device_memory_of_another_context_is_refused) {
+    if (!device_is("opencl")) {
+        print_message("the second context is made with OpenCL\n");
+        skip();
+    }
+#ifdef FY_HAS_OPENCL
+    ferry_native_device native;
+    cl_device_id device = NULL;
+    assert_ok(ferry_get_native_device(current_context(), &native));
+    assert_int_equal(fy_cl.clGetCommandQueueInfo(native.queue, CL_QUEUE_DEVICE,
+                                                 sizeof(cl_device_id), &device, NULL),
+                     CL_SUCCESS);
+    native.context = fy_cl.clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    native.queue = fy_cl.clCreateCommandQueue(native.context, device, 0, NULL);
+    begin_named_context((ferry_options){"opencl", .native = &native});
+    assert_fails(lend_on_device(), FERRY_ERROR_ARGUMENT, "`native`");
+    end_context();
+    fy_cl.clReleaseCommandQueue(native.queue);
+    fy_cl.clReleaseContext(native.context);
+#endif
 }
 
 TEST(what_cannot_be_expressed_is_refused) {
@@ -168,6 +183,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(every_type_and_stride_goes_there_and_back),
         cmocka_unit_test(host_memory_has_the_latest_bytes_both_ways),
         cmocka_unit_test(device_memory_is_shared_both_ways),
+        cmocka_unit_test(device_memory_of_another_context_is_refused),
         cmocka_unit_test(what_cannot_be_expressed_is_refused),
     };
     return RUN_ON_DEVICE(argc, argv, tests);

@@ -42,6 +42,11 @@ static uint64_t launch_capped(ferry_kernel *kernel, size_t count, const ferry_ar
     return current_stats().batches - before;
 }
 
+/* A batch has at least a tile's 8 rows, and a halo to each side. */
+static uint64_t most_uploaded(int32_t reach) {
+    return (uint64_t)(fy_ceil_div(HEIGHT, 8) * (8 + 2 * reach) * WIDTH);
+}
+
 TEST(arrays_eight_times_the_budget_move_once_but_for_halos) {
     begin_small_context();
     ferry_array *input = noise(SHAPE(HEIGHT, WIDTH)),
@@ -51,8 +56,8 @@ TEST(arrays_eight_times_the_budget_move_once_but_for_halos) {
     assert_ok(ferry_read(output));
     ferry_stats stats = current_stats();
     require(stats.peak_device_bytes <= BUDGET);
-    if (device_runs_halide()) { /* a batch has at least 8 rows, and a halo of 2 */
-        assert_in_range(stats.bytes_up, HEIGHT * WIDTH, HEIGHT * WIDTH / 8 * 10);
+    if (device_runs_halide()) {
+        assert_in_range(stats.bytes_up, HEIGHT * WIDTH, most_uploaded(1));
         assert_int_equal(stats.bytes_down, HEIGHT * WIDTH);
     }
     assert_holds(output, call_directly(PIPELINE(smooth_cpu), input, 1));
@@ -123,7 +128,7 @@ TEST(a_chain_with_kernels_keeps_its_temporaries_on_the_device) {
         ferry_stats after = current_stats();
         require(after.batches - before.batches >= 16 && after.peak_device_bytes <= BUDGET);
         if (device_runs_halide()) {
-            require(after.bytes_up - before.bytes_up <= HEIGHT * WIDTH / 8 * (8 + 2ULL * reach));
+            require(after.bytes_up - before.bytes_up <= most_uploaded(reach));
             assert_int_equal(after.bytes_down - before.bytes_down, HEIGHT * WIDTH);
         }
         uint8_t *expected = call_directly(PIPELINE(smooth_cpu),
@@ -255,7 +260,7 @@ TEST(halides_errors_become_statuses) {
     halide_set_num_threads(4);
     assert_fails(ferry_launch(smooth, ARGS({"input", input}, {"output", output},
                                            {"reach", .scalar = ferry_int(41)})),
-                 FERRY_ERROR_ARGUMENT, "reach", "41");
+                 FERRY_ERROR_ARGUMENT, "'reach' is above");
     assert_fails(ferry_launch(smooth, ARGS({"input", input}, {"output", slice(output, "[:5]")})),
                  FERRY_ERROR_ARGUMENT, "writes 'output' from -3 to 4");
     assert_fails(ferry_launch(smooth, ARGS({"input", slice(input, "[:0]")}, {"output", output})),

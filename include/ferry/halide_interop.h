@@ -19,7 +19,8 @@ struct halide_filter_metadata_t;
 
 typedef enum ferry_halide_side {
     FERRY_HALIDE_HOST = 0,
-    /* Needs a `cuda` or `opencl` context that shares Halide's own: see ferry/native.h. */
+    /* Needs a `cuda` or `opencl` context in which Halide works too, as it does by default on the
+     * same device. If the application gives Halide another, see ferry/native.h. */
     FERRY_HALIDE_DEVICE,
 } ferry_halide_side;
 

@@ -334,9 +334,9 @@ static ferry_status dispatch(runner *run, const fy_batch *batch, const fy_part *
     const fy_routine *routine = stage->node->program->routine;
     if (routine)
         FY_TRY(fy_blame(
-            routine->run(routine, &(fy_routine_call){run->cache->device, engine, plan->code,
-                                                     invocation.values, &batch->panes[part->first],
-                                                     buffers, delivery.windows}),
+            routine->run(routine,
+                         &(fy_routine_call){run->cache, plan->code, invocation.values,
+                                            &batch->panes[part->first], buffers, delivery.windows}),
             NULL, &(fy_usage){stage->node->task}));
     else
         FY_TRY(fy_engine_dispatch(engine, plan->code, &invocation));

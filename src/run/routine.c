@@ -96,25 +96,26 @@ static ferry_status make_kernel(ferry_context *context, const fy_routine_signatu
     return personalise(given, (fy_signature *)(*kernel)->signature, (*program)->ir);
 }
 
-static ferry_status open_routine(fy_device *device, fy_engine *engine, fy_program *program) {
+static ferry_status open_routine(fy_cache *cache, fy_program *program) {
     void *code = NULL;
-    FY_TRY(program->routine->open(program->routine, device, engine, &code));
-    ferry_status status = fy_program_adopt_code(device, program, code, program->routine->close);
+    FY_TRY(program->routine->open(program->routine, cache, &code));
+    ferry_status status =
+        fy_program_adopt_code(cache->device, program, code, program->routine->close);
     if (status != FERRY_OK)
         program->routine->close(code);
     return status;
 }
 
-ferry_status fy_import_routine(ferry_context *context, fy_device *device, fy_engine *engine,
+ferry_status fy_import_routine(ferry_context *context, fy_cache *cache,
                                const fy_routine_signature *signature, fy_routine *routine,
                                ferry_kernel **kernel) {
     fy_program *program = NULL;
     ferry_status status = make_kernel(context, signature, kernel, &program);
     if (status == FERRY_OK) {
         program->routine = routine;
-        (*kernel)->device = device;
+        (*kernel)->device = cache->device;
         (*kernel)->is_foreign = true;
-        status = open_routine(device, engine, program);
+        status = open_routine(cache, program);
     } else {
         fy_free(routine);
     }

@@ -4,9 +4,9 @@
 #ifndef FY_RUN_ROUTINE_H
 #define FY_RUN_ROUTINE_H
 
+#include "array/cache.h"
 #include "run/cover.h"
 #include "run/kernel.h"
-#include "transfer/engine.h"
 
 /* How a foreign kernel's index space may be cut. */
 typedef struct fy_grain {
@@ -21,8 +21,7 @@ typedef struct fy_pane {
 } fy_pane;
 
 typedef struct fy_routine_call {
-    fy_device *device;
-    fy_engine *engine;
+    fy_cache *cache;
     void *code;
     const fy_values *values;
     const fy_pane *panes;
@@ -41,8 +40,7 @@ typedef struct fy_routine {
 
     /* These need the turn. `close` comes before the engine and the device go. `run` sets every
      * element of the outputs' panes. */
-    ferry_status (*open)(struct fy_routine *self, fy_device *device, fy_engine *engine,
-                         void **code);
+    ferry_status (*open)(struct fy_routine *self, fy_cache *cache, void **code);
     void (*close)(void *code);
     ferry_status (*run)(const struct fy_routine *self, const fy_routine_call *call);
 
@@ -62,7 +60,7 @@ typedef struct fy_routine_signature {
 } fy_routine_signature;
 
 /* Needs the turn at the device, and consumes the routine. `*kernel` is NULL at first. */
-ferry_status fy_import_routine(ferry_context *context, fy_device *device, fy_engine *engine,
+ferry_status fy_import_routine(ferry_context *context, fy_cache *cache,
                                const fy_routine_signature *signature, fy_routine *routine,
                                ferry_kernel **kernel);
 
