@@ -62,9 +62,11 @@ struct Split : Generator<Split> {
     }
 };
 
-/* Two outputs of different shapes, one of them a histogram. */
+/* Outputs of different shapes, one of them a histogram, and buffers with no dimensions. */
 struct Tally : Generator<Tally> {
     Input<Buffer<uint8_t>> input{"input", 2};
+    Input<Buffer<uint8_t>> weight{"weight", 0};
+    Output<Buffer<uint8_t>> corner{"corner", 0};
     Output<Buffer<uint32_t>> bins{"bins", 1};
     Output<Buffer<uint8_t>> top{"top", 1};
 
@@ -72,7 +74,8 @@ struct Tally : Generator<Tally> {
         Var i;
         RDom all(input);
         bins(i) = cast<uint32_t>(0);
-        bins(cast<int>(input(all.x, all.y))) += cast<uint32_t>(1);
+        bins(cast<int>(input(all.x, all.y))) += cast<uint32_t>(weight());
+        corner() = input(1, 2);
         top(i) = input(i, 0);
     }
 };

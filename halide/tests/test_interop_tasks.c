@@ -209,17 +209,27 @@ TEST(a_buffer_whose_bounds_are_values_can_be_kept_whole) {
 }
 
 TEST(outputs_of_different_shapes_take_one_batch) {
+    static uint8_t weight = 3;
+    ferry_kernel *tally = import(PIPELINE(tally_cpu));
     ferry_array *input = noise(SHAPE(40, 300)), *bins = zeros(FERRY_U32, SHAPE(256)),
-                *top = zeros(FERRY_U8, SHAPE(300));
-    assert_int_equal(launch_capped(import(PIPELINE(tally_cpu)),
-                                   ARGS({"input", input}, {"bins", bins}, {"top", top}), 100),
-                     1);
+                *top = zeros(FERRY_U8, SHAPE(300)), *corner = NULL;
+    assert_int_equal(
+        launch_capped(tally,
+                      ARGS({"input", input}, {"weight", wrap(&weight, FERRY_U8, 0, (int64_t[]){0})},
+                           {"corner", .result = &corner}, {"bins", bins}, {"top", top}),
+                      100),
+        1);
     uint32_t expected[256] = {0};
     const uint8_t *bytes = read_back(input);
     for (int i = 0; i < 40 * 300; i++)
-        expected[bytes[i]]++;
+        expected[bytes[i]] += weight;
+    assert_int_equal(*(const uint8_t *)read_back(keep(corner)), bytes[2 * 300 + 1]);
     assert_memory_equal(read_back(bins), expected, sizeof expected);
     assert_memory_equal(read_back(top), bytes, 300);
+    assert_fails(
+        ferry_launch(tally, ARGS({"input", input}, {"weight", slice(input, "[0, 0]")},
+                                 {"corner", slice(top, "[7]")}, {"bins", bins}, {"top", top})),
+        FERRY_ERROR_ARGUMENT, "'corner' and 'top' overlap");
 }
 
 TEST(an_input_with_no_boundary_condition_needs_a_margin) {
