@@ -173,7 +173,7 @@ static int first_output(const fy_hl_pipeline *pipeline) {
  */
 static bool takes_slab(const fy_hl_pipeline *pipeline, const fy_values *values, int axis,
                        fy_span slab, int64_t *computed) {
-    fy_pane panes[FY_MAX_ARRAYS];
+    fy_pane panes[FY_MAX_ARRAYS] = {0};
     for (int i = 0; i < pipeline->array_count; i++) {
         make_whole(values, i, &panes[i]);
         if (pipeline->arrays[i].is_output) {
@@ -230,7 +230,7 @@ static ferry_status check_scalars(const struct halide_filter_metadata_t *metadat
 ferry_status fy_hl_survey(const fy_routine *self, const fy_values *values, fy_grain *grain) {
     const fy_hl_pipeline *pipeline = (const fy_hl_pipeline *)self;
     FY_TRY(check_scalars(pipeline->given.metadata, values->scalars));
-    fy_pane panes[FY_MAX_ARRAYS];
+    fy_pane panes[FY_MAX_ARRAYS] = {0};
     for (int i = 0; i < pipeline->array_count; i++) {
         const fy_hl_array *array = &pipeline->arrays[i];
         make_whole(values, i, &panes[i]);

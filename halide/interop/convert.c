@@ -154,6 +154,8 @@ static ferry_status wrap_device(ferry_context *context, halide_buffer_t *buffer,
     work.native.handle = (void *)buffer->device;
     if (!work.api->device_is_address) {
         const fy_hl_place *place = (const fy_hl_place *)buffer->device;
+        if (!place || !place->memory->session)
+            return REFUSE("the buffer's device memory went with halide_device_release()");
         const fy_device *device = place->memory->session->device;
         work.native.handle =
             device->backend->native_handle(device->self, place->memory->buffer->memory);

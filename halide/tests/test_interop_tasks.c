@@ -140,21 +140,27 @@ TEST(a_chain_with_kernels_keeps_its_temporaries_on_the_device) {
 }
 
 TEST(halos_of_two_pipelines_compose) {
-    ferry_array *input = noise(SHAPE(131, 67)), *output = zeros(FERRY_U8, SHAPE(131, 67));
     ferry_kernel *smooth = import(FOR_DEVICE(smooth));
-    const ferry_graph_value values[] = {{"input", input},
-                                        {"half", .layout = &(ferry_layout){FERRY_U8, 2, {131, 67}}},
-                                        {"output", output}};
-    const ferry_task tasks[] = {{smooth, (ferry_task_arg[]){{"input"}, {"output", "half"}}, 2},
-                                {smooth, (ferry_task_arg[]){{"input", "half"}, {"output"}}, 2}};
-    ferry_plan *plan = NULL;
-    assert_ok(ferry_make_plan(current_context(), &(ferry_graph){values, 3, tasks, 2, .batch = 3000},
-                              &plan));
-    assert_ok(ferry_run_plan(keep_plan(plan), 0, NULL, NULL));
-    require(current_stats().batches > 2);
-    uint8_t *half = call_directly(PIPELINE(smooth_cpu), input, 1);
-    assert_holds(output,
-                 call_directly(PIPELINE(smooth_cpu), wrap(half, FERRY_U8, SHAPE(131, 67)), 1));
+    rng source = {7};
+    int rounds = affordable(50);
+    for (int round = 0; round < rounds; round++) {
+        ferry_layout plane = {
+            FERRY_U8, 2, {random_between(&source, 60, 140), random_between(&source, 8, 90)}};
+        ferry_array *input = noise(2, plane.shape), *output = zeros(FERRY_U8, 2, plane.shape);
+        const ferry_graph_value values[] = {
+            {"input", input}, {"half", .layout = &plane}, {"output", output}};
+        const ferry_task tasks[] = {{smooth, (ferry_task_arg[]){{"input"}, {"output", "half"}}, 2},
+                                    {smooth, (ferry_task_arg[]){{"input", "half"}, {"output"}}, 2}};
+        ferry_graph graph = {values, 3, tasks, 2,
+                             .batch = (uint64_t)random_between(&source, 600, 3000)};
+        ferry_plan *plan = NULL;
+        assert_ok(ferry_make_plan(current_context(), &graph, &plan));
+        assert_ok(ferry_run_plan(keep_plan(plan), 0, NULL, NULL));
+        uint8_t *half = call_directly(PIPELINE(smooth_cpu), input, 1);
+        assert_holds(output,
+                     call_directly(PIPELINE(smooth_cpu), wrap(half, FERRY_U8, 2, plane.shape), 1));
+    }
+    require(current_stats().batches > 5 * (uint64_t)rounds);
 }
 
 TEST(tuples_defaults_and_interleaved_layouts_work) {
