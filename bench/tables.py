@@ -297,7 +297,7 @@ def halide_runtimes(figures: Figures, title: str, work: str) -> Table:
         title,
         f"One program of Halide {figures.get('version')} on `{figures.get('api')}`, linked with "
         "each runtime. Microseconds: up / down for a copy, and for a pipeline resident / from host "
-        "to host. A copy that takes over 0.8 s is timed once.",
+        "to host. A stock copy that takes over 0.8 s is timed once.",
         ("", "Stock", "Ferry", "Speed-up"),
     )
     slowdowns = []

@@ -37,8 +37,7 @@ static void erase(const view *part, uint8_t *first) {
                        0, run * size);
 }
 
-static void measure(const pipelines *api, view *part, uint64_t *words) {
-    const double patience = 0.8;
+static void measure(const pipelines *api, view *part, uint64_t *words, double patience) {
     halide_buffer_t buffer = {.host = (uint8_t *)words + part->offset,
                               .type = {halide_type_uint, (uint8_t)(part->element_size * 8), 1},
                               .dimensions = 3,
@@ -59,7 +58,7 @@ static void measure(const pipelines *api, view *part, uint64_t *words) {
            up, down);
 }
 
-void measure_copies(const pipelines *api, int scale_down) {
+void measure_copies(const pipelines *api, int scale_down, double patience) {
     int planes = 512 / scale_down, box_planes = 500 / scale_down, box_start = 3 / scale_down;
     size_t size = (size_t)planes << 21;
     view views[] = {
@@ -76,6 +75,6 @@ void measure_copies(const pipelines *api, int scale_down) {
     for (size_t i = 0; i < size / sizeof *words; i++)
         words[i] = word_at(i);
     for (size_t i = 0; i < sizeof views / sizeof *views; i++)
-        measure(api, &views[i], words);
+        measure(api, &views[i], words, patience);
     free(words);
 }

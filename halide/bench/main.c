@@ -6,19 +6,13 @@
 #include "backends/opencl/driver.h"
 #endif
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Weak, since the program with the stock runtime lacks it. */
 __attribute__((weak)) bool ferry_halide_is_live(const struct halide_device_interface_t *interface);
-
-void demand(bool is_true, const char *what) {
-    if (!is_true) {
-        fprintf(stderr, "benchmark: %s\n", what);
-        exit(EXIT_FAILURE);
-    }
-}
 
 double time_calls(void (*call)(void *user), void *user, double patience) {
     enum { MOST_CALLS = 2000 };
@@ -69,7 +63,11 @@ int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("{\"runtime\": \"%s\", \"version\": %d}\n", is_ferry ? "ferry" : "stock",
            FY_HALIDE_VERSION);
+    /* Ferry's first copy of a layout may build a kernel, so it is never the one that counts. */
     for (int i = 3; i < argc; i++)
-        (strcmp(argv[i], "copies") == 0 ? measure_copies : measure_pipelines)(api, scale_down);
+        if (strcmp(argv[i], "copies") == 0)
+            measure_copies(api, scale_down, is_ferry ? INFINITY : 0.8);
+        else
+            measure_pipelines(api, scale_down);
     return EXIT_SUCCESS;
 }

@@ -6,13 +6,21 @@
 #include "tests/pipelines.h"
 #include "timing.h"
 
-void measure_copies(const pipelines *api, int scale_down);
+#include <stdio.h>
+#include <stdlib.h>
+
+void measure_copies(const pipelines *api, int scale_down, double patience);
 void measure_pipelines(const pipelines *api, int scale_down);
 
 /* The median of the calls after the first, at least RUNS of them. If the first takes longer than
  * `patience` seconds, it is the only one. */
 double time_calls(void (*call)(void *user), void *user, double patience);
 
-void demand(bool is_true, const char *what);
+static inline void demand(bool is_true, const char *what) {
+    if (!is_true) {
+        fprintf(stderr, "benchmark: %s\n", what);
+        exit(EXIT_FAILURE);
+    }
+}
 
 #endif
