@@ -4,7 +4,7 @@
 #include "interface.h"
 #include "pack/pack.h"
 
-enum { SMALLEST_UNCACHED = 16 << 20 };
+enum { SMALLEST_UNCACHED = 16 << 20, LARGEST_PLAIN_COPY = 512 << 10 };
 
 /* One end of a copy. */
 typedef struct end {
@@ -116,6 +116,35 @@ static ferry_status align_source(const halide_buffer_t *to, end *source) {
     return FERRY_OK;
 }
 
+/* Whether the buffer fills one range at both ends, in the same order. */
+static bool is_one_range(const end *to, const end *from) {
+    const halide_dimension_t *dims = to->buffer->dim;
+    int64_t filled = 1;
+    for (int i = 0; i < to->buffer->dimensions; filled *= dims[i++].extent)
+        if (dims[i].extent > 1 &&
+            (dims[i].stride != filled || from->buffer->dim[i].stride != filled))
+            return false;
+    return true;
+}
+
+/* A device that is no GPU has no link to pin memory for. */
+static bool suits_plain_copy(const fy_hl_session *session, const end *to, const end *from) {
+    return session->api->copy_plainly && !session->is_guest && !to->home != !from->home &&
+           (fy_hl_span(to->buffer).end <= LARGEST_PLAIN_COPY || !session->device->traits.is_gpu) &&
+           is_one_range(to, from);
+}
+
+static ferry_status copy_plainly(fy_hl_session *session, const end *to, const end *from) {
+    const end *device = to->home ? to : from, *host = to->home ? from : to;
+    fy_range range = {device->home->memory, device->view.start, fy_hl_span(to->buffer).end};
+    ferry_stats *stats = &session->device->stats;
+    FY_TRY(fy_failure_raise(&session->device->loss));
+    stats->copy_commands++;
+    *(to->home ? &stats->bytes_up : &stats->bytes_down) += (uint64_t)range.size;
+    return session->api->copy_plainly(session, to->home ? FY_UP : FY_DOWN, (void *)host->view.start,
+                                      range);
+}
+
 static ferry_status copy_buffers(fy_hl_session *session, const halide_buffer_t *to, bool to_device,
                                  const halide_buffer_t *from, bool from_device) {
     if (fy_hl_span(to).end == 0)
@@ -124,6 +153,8 @@ static ferry_status copy_buffers(fy_hl_session *session, const halide_buffer_t *
     FY_TRY(find_end(session, to, to_device, &target));
     FY_TRY(find_end(session, from, from_device, &source));
     FY_TRY(align_source(to, &source));
+    if (suits_plain_copy(session, &target, &source))
+        return copy_plainly(session, &target, &source);
     ferry_status status = copy_dimensions(session, target, source, 0);
     /* Even after a failure, the engine must be done with the host's memory. The application's
      * next work on its queue then follows an upload. */
@@ -168,10 +199,16 @@ int fy_hl_copy(void *user, halide_buffer_t *from, const fy_hl_outer *to_interfac
                 halide_error_code_device_buffer_copy_failed);
 }
 
+static ferry_status finish(fy_hl_session *session) {
+    return session->api->finish && !session->is_guest
+               ? session->api->finish(session)
+               : fy_engine_hand_over(session->engine, NULL, true);
+}
+
 int fy_hl_sync(fy_hl_api *api, void *user) {
     fy_hl_session *session = NULL;
     int code = fy_hl_enter(api, user, true, &session);
     return code ? code
-                : fy_hl_leave(api, user, session, fy_engine_hand_over(session->engine, NULL, true),
+                : fy_hl_leave(api, user, session, finish(session),
                               halide_error_code_device_sync_failed);
 }

@@ -1,6 +1,6 @@
 /* Halide's CUDA runtime: the functions of HalideRuntimeCuda.h, and its hooks. */
 #include "backends/backends.h"
-#include "backends/cuda/driver.h"
+#include "backends/cuda/device.h"
 #include "interface.h"
 #include "sources.h"
 
@@ -119,6 +119,31 @@ static void drop(fy_hl_session *session, void *handle) {
     fy_cuda_backend.free(session->device->self, FY_DEVICE_MEMORY, handle);
 }
 
+static ferry_status finish(fy_hl_session *session) {
+    fy_cuda_enter(session->device->self);
+    return fy_cuda_leave(fy_cu.cuStreamSynchronize(session->native.queue), "running a command");
+}
+
+/* The driver has read pageable memory when it returns, but not pinned memory. And only the default
+ * stream is sure to be there still, should another have to follow it. */
+static ferry_status copy_plainly(fy_hl_session *session, fy_direction direction, void *host,
+                                 fy_range device) {
+    CUdeviceptr address = (uintptr_t)device.memory + (CUdeviceptr)device.offset;
+    CUstream stream = session->native.queue;
+    unsigned type = 0;
+    fy_cuda_enter(session->device->self);
+    CUresult result = direction == FY_UP
+                          ? fy_cu.cuMemcpyHtoDAsync(address, host, (size_t)device.size, stream)
+                          : fy_cu.cuMemcpyDtoHAsync(host, address, (size_t)device.size, stream);
+    if (result == CUDA_SUCCESS && direction == FY_UP)
+        result = fy_cu.cuPointerGetAttributes(
+            1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE}, &(void *){&type},
+            (uintptr_t)host);
+    if (result == CUDA_SUCCESS && (direction == FY_DOWN || type != 0 || stream))
+        result = fy_cu.cuStreamSynchronize(stream);
+    return fy_cuda_leave(result, "copying");
+}
+
 static ferry_status read_capability(CUcontext context, int *major, int *minor) {
     CUdevice device = 0;
     FY_TRY(fy_cuda_check(fy_cu.cuCtxPushCurrent(context), "entering the context"));
@@ -157,6 +182,8 @@ fy_hl_api fy_hl_cuda = {.name = "CUDA",
                         .choose = choose,
                         .translate = translate,
                         .drop = drop,
+                        .copy_plainly = copy_plainly,
+                        .finish = finish,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* ---- What pipelines and applications call ---- */

@@ -88,6 +88,22 @@ static void drop(fy_hl_session *session, void *handle) {
     fy_cl.clReleaseMemObject(handle);
 }
 
+static ferry_status finish(fy_hl_session *session) {
+    return fy_opencl_check(fy_cl.clFinish(session->native.queue), "running a command");
+}
+
+static ferry_status copy_plainly(fy_hl_session *session, fy_direction direction, void *host,
+                                 fy_range device) {
+    cl_command_queue queue = session->native.queue;
+    size_t offset = (size_t)device.offset, size = (size_t)device.size;
+    return fy_opencl_check(direction == FY_UP
+                               ? fy_cl.clEnqueueWriteBuffer(queue, device.memory, CL_TRUE, offset,
+                                                            size, host, 0, NULL, NULL)
+                               : fy_cl.clEnqueueReadBuffer(queue, device.memory, CL_TRUE, offset,
+                                                           size, host, 0, NULL, NULL),
+                           "copying");
+}
+
 static int64_t size_of(void *handle) {
     return fy_opencl_size_of(handle);
 }
@@ -128,6 +144,8 @@ fy_hl_api fy_hl_opencl = {.name = "OpenCL",
                           .translate = translate,
                           .retain = retain,
                           .drop = drop,
+                          .copy_plainly = copy_plainly,
+                          .finish = finish,
                           .size_of = size_of,
                           .lock = PTHREAD_MUTEX_INITIALIZER};
 

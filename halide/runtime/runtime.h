@@ -222,6 +222,13 @@ struct fy_hl_api {
     void (*retain)(fy_hl_session *session, void *handle);
     void (*drop)(fy_hl_session *session, void *handle);
 
+    /* If set, these copy a flat range, and wait, on the application's queue itself. For a small
+     * copy that is quicker than the ring and its queues. The host's memory is free again on return.
+     */
+    ferry_status (*copy_plainly)(fy_hl_session *session, fy_direction direction, void *host,
+                                 fy_range device);
+    ferry_status (*finish)(fy_hl_session *session);
+
     /* If set, it gives the bytes of a handle, which is then wrapped as it is. Otherwise the back
      * end adopts it. */
     int64_t (*size_of)(void *handle);

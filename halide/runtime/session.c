@@ -161,6 +161,8 @@ static fy_hl_session *find(const fy_hl_api *api, const void *context) {
 /* One name may stand for another queue on each thread, so the back end is always asked. */
 static ferry_status follow_queue(fy_hl_session *session, void *queue) {
     const fy_backend *backend = session->api->backend;
+    if (backend->move_to_queue && !session->native.queue && queue)
+        FY_TRY(fy_engine_hand_over(session->engine, NULL, false)); /* a mark after plain copies */
     if (backend->move_to_queue)
         FY_TRY(backend->move_to_queue(session->device->self, queue));
     session->native.queue = queue;
