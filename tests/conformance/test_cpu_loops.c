@@ -3,6 +3,7 @@
 #include "base/math.h"
 #include "support/fixture.h"
 
+#include <fenv.h>
 #include <math.h>
 
 static void needs_c_dialect(void) {
@@ -210,6 +211,25 @@ TEST(a_kernel_that_only_copies_may_permute_and_repeat) {
     }
 }
 
+TEST(a_kernel_rounds_to_nearest_however_its_caller_rounds) {
+    if (device_has_own_memory()) {
+        print_message("skipped: this device does not run kernels on the caller's thread\n");
+        skip();
+    }
+    ferry_kernel *nudge =
+        compile("kernel nudge(inout f32 a[n]) for (i < n) { a[i] = (a[i] + 1) + 0x1p-30f; }");
+    for (int count = 10; count <= 1000000; count *= 100000) {
+        ferry_array *a = zeros(FERRY_F32, SHAPE(count));
+        fesetround(FE_UPWARD);
+        ferry_status launched = ferry_launch(nudge, ARGS({"a", a})), read = ferry_read(a);
+        int rounding = fegetround();
+        fesetround(FE_TONEAREST);
+        require(launched == FERRY_OK && read == FERRY_OK && rounding == FE_UPWARD);
+        for (int i = 0; i < count; i++)
+            expect(ferry_data(a), i, 1);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_clamped_stencil_is_right_on_every_face),
@@ -219,6 +239,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_row_is_summed_in_whole_pieces_and_a_rest),
         cmocka_unit_test(channels_are_parted_whatever_their_layout),
         cmocka_unit_test(a_kernel_that_only_copies_may_permute_and_repeat),
+        cmocka_unit_test(a_kernel_rounds_to_nearest_however_its_caller_rounds),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

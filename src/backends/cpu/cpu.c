@@ -4,6 +4,7 @@
 #include "base/math.h"
 #include "base/process.h"
 
+#include <fenv.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -113,9 +114,15 @@ typedef struct running {
     char *bindings[FY_MAX_BINDINGS];
 } running;
 
+/* The thread may be the application's, or have been started by one, and so round otherwise, flush
+ * denormals or trap. */
 static void run_group(void *user, int64_t group) {
     const running *call = user;
+    fenv_t own;
+    fegetenv(&own);
+    fesetenv(FE_DFL_ENV);
     call->kernel->run(call->parameters, call->bindings, group);
+    fesetenv(&own);
 }
 
 static void dispatch(cpu *device, const fy_dispatch_command *command) {
