@@ -3,10 +3,9 @@
  * thrash the cache, and steps, flips and further axes are the sweeps' concern. */
 #include "pack/transpose.h"
 
+#include "base/memory.h"
 #include "pack/stretches.h"
 #include "pack/tiles.h"
-
-#include <stdalign.h>
 
 enum {
     TILE_SIZE = 64 << 10,
@@ -111,8 +110,7 @@ static void sweep_with_buffer(fy_region tile, int side, const char *buffer, cons
     fy_sweep(&tile, manner);
 }
 
-static void transpose_tile(const fy_region *tile, fy_manner manner) {
-    alignas(FY_CACHE_LINE) char buffers[2][TILE_SIZE];
+static void transpose_tile(const fy_region *tile, char (*buffers)[TILE_SIZE], fy_manner manner) {
     buffer_layout layout = {0};
     fy_source_order(tile, layout.orders[FY_FROM]);
     for (int axis = 0; axis < tile->rank; axis++)
@@ -131,13 +129,18 @@ static void transpose_tile(const fy_region *tile, fy_manner manner) {
     }
 }
 
+/* The buffers are too large for the stack of an application's thread. Without them it is only slow.
+ */
 void fy_transpose(const fy_region *region, fy_manner manner) {
+    void *memory = fy_reallocate(NULL, 2 * TILE_SIZE + FY_CACHE_LINE);
+    void *buffers = (void *)fy_round_up((intptr_t)memory, FY_CACHE_LINE);
     fy_copy_tiles tiles = fy_cut_copy(region, TILE_SIZE);
     for (int64_t number = 0; number < tiles.count; number++) {
         fy_region tile = fy_copy_tile(&tiles, number);
-        if (fy_needs_transposing(&tile))
-            transpose_tile(&tile, manner);
+        if (memory && fy_needs_transposing(&tile))
+            transpose_tile(&tile, buffers, manner);
         else
             fy_sweep(&tile, manner);
     }
+    fy_free(memory);
 }

@@ -7,7 +7,7 @@
 /* Whether a sweep would leave most of each source line to be read again much later. */
 bool fy_needs_transposing(const fy_region *region);
 
-/* As fy_sweep(), for a region that needs transposing. It takes 128 KiB of stack. */
+/* As fy_sweep(), for a region that needs transposing. */
 void fy_transpose(const fy_region *region, fy_manner manner);
 
 #endif

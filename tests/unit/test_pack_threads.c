@@ -183,6 +183,31 @@ TEST(sleepers_wake_for_every_part) {
     fy_workers_destroy(workers);
 }
 
+static void *copy_alone(void *region) {
+    fy_pack(&(fy_packing){.region = region, .to = FY_HOME, .end = fy_region_bytes(region)});
+    return NULL;
+}
+
+/* Such is the stack of a thread under musl. */
+TEST(a_thread_with_a_stack_of_128_kib_can_transpose) {
+    enum { SIDE = 200, ROW = 4 * SIDE };
+    static uint32_t from[SIDE * SIDE], to[SIDE * SIDE];
+    for (uint32_t i = 0; i < SIDE * SIDE; i++)
+        from[i] = i;
+    fy_region region = {
+        {(intptr_t)to, (intptr_t)from}, 3, {{4, {1, 1}}, {SIDE, {4, ROW}}, {SIDE, {ROW, 4}}}};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    require(pthread_attr_init(&attributes) == 0 &&
+            pthread_attr_setstacksize(&attributes, 128 << 10) == 0 &&
+            pthread_attr_setguardsize(&attributes, 128 << 10) == 0 &&
+            pthread_create(&thread, &attributes, copy_alone, &region) == 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    for (int i = 0; i < SIDE * SIDE; i++)
+        assert_int_equal(to[i], i % SIDE * SIDE + i / SIDE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_quota_of_a_group_and_those_above_it_holds),
@@ -192,6 +217,7 @@ int main(void) {
         cmocka_unit_test(threads_stay_out_of_small_copies_and_persist_after_large_ones),
         cmocka_unit_test(unpacking_faults_in_later_pages_of_its_region_and_no_others),
         cmocka_unit_test(sleepers_wake_for_every_part),
+        cmocka_unit_test(a_thread_with_a_stack_of_128_kib_can_transpose),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
