@@ -92,6 +92,7 @@ static ferry_status allocate(fy_hl_session *session, halide_buffer_t *buffer) {
     int64_t offset = fy_round_up(-span.begin, FIRST_ELEMENT_ALIGNMENT);
     fy_hl_memory *memory = NULL;
     FY_TRY(fy_hl_take_memory(session, offset + fy_max(span.end, 1), &memory));
+    memory->first = offset;
     return attach_or_drop(memory, offset, buffer);
 }
 

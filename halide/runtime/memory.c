@@ -131,13 +131,20 @@ void fy_hl_give_away(fy_hl_memory *memory) {
     memory->origin = FY_HL_WRAPPED;
 }
 
+/* The driver will hand out these addresses again, so only the one in its own buffer may find it. */
+static fy_span span_as_orphan(const fy_hl_api *api, const fy_hl_memory *memory) {
+    int64_t first = memory->node.span.begin + memory->first;
+    return api->device_is_address && memory->origin == FY_HL_ALLOCATED ? (fy_span){first, first + 1}
+                                                                       : memory->node.span;
+}
+
 void fy_hl_orphan_memories(fy_hl_session *session) {
     while (session->memories) {
         fy_hl_memory *memory = (fy_hl_memory *)session->memories;
         unlist(session, memory);
         destroy(session, memory);
         memory->session = NULL;
-        memory->node = (fy_span_node){memory->node.span};
+        memory->node = (fy_span_node){span_as_orphan(session->api, memory)};
         session->api->orphans = fy_span_tree_insert(session->api->orphans, &memory->node);
     }
 }

@@ -72,6 +72,7 @@ typedef struct fy_hl_memory {
     fy_hl_session *session; /* NULL once halide_device_release() has freed it */
     fy_buffer *buffer;
     enum { FY_HL_ALLOCATED, FY_HL_WRAPPED, FY_HL_LENT } origin;
+    int64_t first; /* the offset of the first element of the buffer that it was allocated for */
     int references;
     int wraps;   /* of its addresses, by other buffers */
     void *queue; /* on which a spare was freed, and so may be reused */

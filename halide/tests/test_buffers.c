@@ -181,6 +181,21 @@ TEST(a_buffer_that_outlives_a_release_is_refused_but_can_be_freed) {
     check_a_pipeline();
 }
 
+TEST(freeing_such_a_buffer_spares_those_that_took_its_place) {
+    halide_device_release(NULL, gpu);
+    halide_buffer_t *stale = on_device(image(U8, 256, 256));
+    halide_device_release(NULL, gpu);
+    halide_buffer_t *kept = image(U8, 16, 16), *expected = twin(kept), *brief = image(U8, 16, 16);
+    assert_done(halide_device_malloc(NULL, kept, gpu));
+    assert_done(halide_device_malloc(NULL, brief, gpu));
+    on_device(kept);
+    assert_done(halide_device_free(NULL, brief));
+    assert_int_equal(runtime_stats().buffers, 1);
+    assert_done(halide_device_free(NULL, stale));
+    assert_int_equal(runtime_stats().buffers, 1);
+    assert_same_on_device(kept, expected);
+}
+
 TEST(the_compute_capability_is_given) {
     int major = -1, minor = -1;
     assert_done(gpu->compute_capability(NULL, &major, &minor));
@@ -220,6 +235,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(allocations_are_kept_only_while_reuse_is_on),
         cmocka_unit_test(a_release_leaves_nothing_and_the_device_can_be_used_again),
         cmocka_unit_test(a_buffer_that_outlives_a_release_is_refused_but_can_be_freed),
+        cmocka_unit_test(freeing_such_a_buffer_spares_those_that_took_its_place),
         cmocka_unit_test(the_compute_capability_is_given),
         cmocka_unit_test(too_large_an_allocation_is_refused),
         cmocka_unit_test(a_copy_from_outside_the_allocation_is_refused),
