@@ -218,7 +218,7 @@ TEST(a_kernel_rounds_to_nearest_however_its_caller_rounds) {
     }
     ferry_kernel *nudge =
         compile("kernel nudge(inout f32 a[n]) for (i < n) { a[i] = (a[i] + 1) + 0x1p-30f; }");
-    for (int count = 10; count <= 1000000; count *= 100000) {
+    for (int64_t count = 10; count <= 1000000; count *= 100000) {
         ferry_array *a = zeros(FERRY_F32, SHAPE(count));
         fesetround(FE_UPWARD);
         ferry_status launched = ferry_launch(nudge, ARGS({"a", a})), read = ferry_read(a);
