@@ -4,7 +4,7 @@
 #include "interface.h"
 #include "pack/pack.h"
 
-enum { SMALLEST_UNCACHED = 16 << 20, LARGEST_PLAIN_COPY = 512 << 10 };
+enum { LARGEST_PLAIN_COPY = 512 << 10 };
 
 /* One end of a copy. */
 typedef struct end {
@@ -62,7 +62,7 @@ static ferry_status copy_views(fy_hl_session *session, const end *to, const end 
         return to->home ? transfer(session, FY_UP, from, to) : transfer(session, FY_DOWN, to, from);
     fy_region region = fy_region_pair(&to->view, &from->view);
     fy_copy_region(session->device->workers, NULL, &region,
-                   fy_region_bytes(&region) >= SMALLEST_UNCACHED);
+                   fy_region_bytes(&region) >= FY_SMALLEST_UNCACHED_COPY);
     return FERRY_OK;
 }
 

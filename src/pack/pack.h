@@ -26,6 +26,10 @@ void fy_pack(const fy_packing *packing);
  * may fault in pages that hold later bytes of the region. */
 void fy_pack_task(fy_packing *packing, fy_task *task);
 
+/* A copy's result of this size has left the cache before it is read, and so had better bypass it.
+ */
+enum { FY_SMALLEST_UNCACHED_COPY = 16 << 20 };
+
 /* Copies all of a simplified region's FY_AWAY to its FY_HOME, in whatever order is fastest. Both
  * sides are addresses, and do not overlap. A small copy stays on this thread. */
 void fy_copy_region(fy_workers *workers, const fy_routines *routines, const fy_region *region,

@@ -8,10 +8,8 @@
 
 #include <string.h>
 
-enum {
-    SMALLEST_UNCACHED = 16 << 20,  /* such a result leaves the cache before it is read */
-    SMALLEST_REROUTED = 256 << 10, /* below this, a kernel's own loop is as fast */
-};
+/* Below this, a kernel's own loop is as fast. */
+enum { SMALLEST_REROUTED = 256 << 10 };
 
 /* The region as two views of words, the destination's longest strides first. */
 static void split_into_views(const fy_region *region, int64_t word, fy_operand *ends) {
@@ -108,7 +106,7 @@ static void copy_with_threads(fy_device *device, const fy_view *to, const fy_vie
     fy_region region = fy_region_pair(to, from);
     fy_note_runs(device, &region);
     int64_t begin = fy_begin_host_work(device);
-    fy_copy_region(device->workers, NULL, &region, whole_bytes >= SMALLEST_UNCACHED);
+    fy_copy_region(device->workers, NULL, &region, whole_bytes >= FY_SMALLEST_UNCACHED_COPY);
     fy_end_host_work(device, begin, FY_PACKING, fy_region_bytes(&region), "copy on the host");
 }
 
