@@ -15,7 +15,7 @@ kernel correct(in f32 factor[n...], inout f32 estimate[n...]) for (i < n...) {
     estimate[i...] *= factor[i...];
 }
 
-// `psf` is the image of one point, and sums to 1.
+// `psf` is the image of one point, and sums to 1. Its centre is at k / 2.
 pipeline deconvolve(in T image[n...], in f32 psf[k...], out f32 estimate[n...], i32 steps = 10) {
     f32 blurred[n...], ratio[n...], factor[n...];
     start(image, estimate);

@@ -1,5 +1,6 @@
 """The standard transforms and convolutions, against NumPy and SciPy."""
 
+import re
 from pathlib import Path
 
 import dask.array as da
@@ -97,11 +98,21 @@ def test_convolution_in_tiles():
     assert_array_equal(kernel(da.from_array(src, 20), **settings).compute(), got)
 
 
-def test_the_deconvolution_example():
+def test_batches_of_a_convolution_do_not_transform_a_tile_again_and_again(device_name):
+    src, weights = np.empty((2000, 2000), "f4"), np.empty((31, 31), "f4")
+    with ferry.device(device_name, memory=6 << 20):
+        plan = ferry.kernels.convolve.explain(src, weights)
+    assert re.search(r"in \d+ batches of \(\d+, \d+, 226, 226\)", plan)
+
+
+@pytest.mark.parametrize(("shape", "sides"), [((22,), (5,)), ((6, 6, 5), (3, 3, 3))])
+def test_the_deconvolution_example(device_name, shape, sides):
+    if len(shape) > 1 and device_name.startswith(("opencl", "vulkan", "webgpu")):
+        pytest.skip("software drivers take long to compile its many kernels")
     deconvolve = ferry.kernel(Path(__file__).parents[2] / "examples/deconvolve.fy")
-    stars = np.ones(22)
-    stars[9] = 1000
-    psf = np.array([1, 4, 6, 3, 2])
+    stars = np.ones(shape)
+    stars[(3,) * len(shape)] = 1000
+    psf = np.random.default_rng(1).random(sides) + 0.2
     psf = (psf / psf.sum()).astype("f4")
     image = signal.convolve(stars, psf, "same").astype("f4")
     wanted = np.full(image.shape, 0.5)

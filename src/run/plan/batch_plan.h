@@ -11,6 +11,8 @@ enum {
     FY_AMPLE_MAPPING = 64 << 20,
     /* Results stay on the device if they leave a 32nd of its memory for batches. */
     FY_LEAST_SHARE_FOR_BATCHES = 32,
+    /* Computing so many bytes of a temporary takes about as long as moving one over the link. */
+    FY_COMPUTED_PER_MOVED = 16,
 };
 
 typedef struct fy_placement {

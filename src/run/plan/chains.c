@@ -232,7 +232,8 @@ static ferry_status fits_and_pays(const fy_chain_search *search, fy_phase *phase
         return FERRY_OK;
     fy_batch_plan *plan = NULL;
     FY_TRY(fy_plan_trial(search, phase, &plan));
-    *does = plan && plan->moved + plan->recomputed / 16 <= 3 * (double)fy_phase_bytes(phase, true);
+    *does = plan && plan->moved + plan->recomputed / FY_COMPUTED_PER_MOVED <=
+                        3 * (double)fy_phase_bytes(phase, true);
     fy_batch_plan_free(plan);
     return FERRY_OK;
 }

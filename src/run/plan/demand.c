@@ -296,6 +296,15 @@ static bool replaces_a_version(const fy_batch_plan *plan, int array) {
     return slot != array && operands[slot].temporary->family == operands[array].temporary->family;
 }
 
+/* Batches that each need all of a large block of a temporary may move no more than one would, but
+ * each computes the block again. The little that halos add is not counted. */
+static double needless_bytes(const fy_batch_plan *plan, const fy_demand *demand, double batches,
+                             int array) {
+    const fy_cover *whole = &fy_whole_footprint(plan, array)->touched;
+    double once = (double)fy_cover_bytes(whole, &plan->phase->operands[array].view);
+    return fmax((double)demand->bytes[array] * batches - 1.5 * once, 0);
+}
+
 fy_cost fy_demand_cost(const fy_splitter *splitter, const int64_t *extents,
                        const fy_demand *demand) {
     const fy_batch_plan *plan = splitter->plan;
@@ -307,8 +316,10 @@ fy_cost fy_demand_cost(const fy_splitter *splitter, const int64_t *extents,
         /* An array that is resident already gets a small weight, to favour long runs. */
         double weight = moved + (double)demand->bytes[i] * count_windows(splitter, extents, i) / 64;
         cost.moved += moved;
-        if (plan->placements[i].residence == FY_BATCH_LOCAL && !replaces_a_version(plan, i))
+        if (plan->placements[i].residence == FY_BATCH_LOCAL && !replaces_a_version(plan, i)) {
             cost.temporary += (double)demand->bytes[i];
+            cost.effort += needless_bytes(plan, demand, cost.batches, i) / FY_COMPUTED_PER_MOVED;
+        }
         cost.effort +=
             weight * (1 + demand->surplus[i] + RUN_COST / (double)fy_max(demand->run[i], 1));
         if (moved > 0 && splitter->follows[i]) {

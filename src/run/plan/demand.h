@@ -46,7 +46,7 @@ ferry_status fy_demand_refuse(const fy_splitter *splitter, const int64_t *extent
 
 typedef struct fy_cost {
     double moved;     /* bytes in the whole phase */
-    double effort;    /* the same, with short runs counting for more */
+    double effort;    /* the same, with more for short runs and for work that is done again */
     double per_batch; /* bytes of arrays that move and that splitting shrinks */
     double mapped;    /* host memory that one batch of those arrays brings in */
     double temporary; /* bytes of temporaries in one batch */
