@@ -182,20 +182,9 @@ def microscopy_pipeline(bench: Bench, figures: Figures) -> None:
 
 def time_loops(bench: Bench, figures: Figures) -> None:
     bench.need_package()
-    import loops
+    import loops.measure
 
-    for name, take in (("heat", loops.heat), ("wave", loops.wave)):
-        with bench.attempt(name):
-            take(bench.device, bench.scale_down, figures.setdefault(name, {}))
-    b = loops.right_side(bench.scale_down)
-    seconds, x = loops.solver(bench.device, b)
-    figures["solver"] = {"side": len(b), "rounds": loops.SOLVER_ROUNDS, "Ferry": seconds}
-    bench.need_peer("cupy")
-    import cupy
-
-    figures["solver"]["CuPy"], expected = loops.solver_in_arrays(cupy, b)
-    if not np.abs(x - expected.get()).max() < 1e-2 * np.abs(x).max():
-        raise RuntimeError("the two solutions differ")
+    loops.measure.measure(bench, figures)
 
 
 def python_calls(bench: Bench, figures: Figures) -> None:

@@ -55,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
         "--row",
         action="append",
         metavar="REGEX",
-        help="of `files`, `kernels` and their like: 'Median 3'",
+        help="of `files`, `loops`, `kernels` and their like: 'Median 3'",
     )
     add("--gib", type=float, default=1, help="the size of its volume (default: %(default)s)")
     options = parser.parse_intermixed_args()

@@ -19,6 +19,7 @@ from figures import (
     show,
 )
 from kinds.tables import first_calls, host_to_host, kernel_apis, kernels, maths, opencv, sweep
+from loops.tables import loops
 from table import SHARE, TIMES, WHOLE, Table
 
 KERNELS = {"blur": "5x5 blur", "black_scholes": "Black-Scholes"}
@@ -370,35 +371,6 @@ def dask(figures: Figures) -> Table:
 def add_times(table: Table, work: str, peer: str, seconds: float, own: float) -> None:
     times = (show(value * 1e3, "{:.2f} ms") for value in (seconds, own))
     table.add(work, peer, *times, show(ratio(seconds, own), TIMES))
-
-
-def loops(figures: Figures) -> Table:
-    heat, wave, solver = (figures.get(name, {}) for name in ("heat", "wave", "solver"))
-    per_step = [
-        ratio(number(each, "streamed", "grids"), number(each, "steps")) for each in (heat, wave)
-    ]
-    table = comparison(
-        "Loops",
-        "Each is one launch of a pipeline. Streamed, the stencil / the wave solver move "
-        f"{show(per_step, '{:.2f}')} grids in a step, both ways together.",
-    )
-    for kind, where, goal in (
-        ("streamed", "at 8 times the budget", 20),
-        ("resident", "resident", 1.2),
-    ):
-        work = f"128 steps of a 7-point stencil, {where}"
-        launches, own = (number(heat, kind, key) for key in ("launches", "loop"))
-        add_times(table, work, "A Python loop of launches", launches, own)
-        table.aim(work, "a Python loop of launches", ratio(launches, own), goal)
-    work = "The wave solver, at 4 times the budget"
-    seconds = (number(wave, kind, "seconds") for kind in ("resident", "streamed"))
-    add_times(table, work, "The same, resident", *seconds)
-    table.limit(work, "grids over the link in a step", per_step[1], 1, "{:.2f}")
-    work = f"Conjugate gradients on {show(number(solver, 'side'), WHOLE)}^3"
-    peer, own = number(solver, "CuPy"), number(solver, "Ferry")
-    add_times(table, work, "CuPy", peer, own)
-    table.aim(work, "CuPy", ratio(peer, own), 2)
-    return table
 
 
 def python(figures: Figures) -> Table:

@@ -38,3 +38,9 @@ def test_a_peer_that_crashes_or_fails_or_is_wrong_does_not_count(tmp_path: Path)
     assert [row["peers"] for row in result["figures"].values() if "Ferry" in row] == [{}] * 3
     reasons = ("ended with 3", "the result is wrong", "no such filter")
     assert all(reason in note for reason, note in zip(reasons, result["notes"], strict=True))
+
+
+def test_rows_of_loops_are_picked_and_checked(tmp_path: Path) -> None:
+    figures = run_table(tmp_path, "loops", "--scale-down", "256", "--row", "sum")["figures"]
+    assert figures.keys() == {"sums", "sums, NumPy"}
+    assert 0 < figures["sums"]["difference"] < 1e-4
