@@ -4,7 +4,8 @@
  * any order, so giving one promises that no store is another way to reach one of the other arrays.
  *
  * These calls take a launch's arguments, less any outputs, and run nothing. They fail with
- * FERRY_ERROR_UNSUPPORTED, and the reason, for a pipeline whose calls cannot share batches. */
+ * FERRY_ERROR_UNSUPPORTED, and the reason, for a pipeline whose calls cannot share batches. Such a
+ * pipeline can be unrolled, and run as a series of excerpts that can each be cut. */
 #ifndef FERRY_PARTS_H
 #define FERRY_PARTS_H
 
@@ -54,6 +55,79 @@ typedef struct ferry_footprint {
 FERRY_API ferry_status ferry_get_footprints(ferry_kernel *kernel, size_t count,
                                             const ferry_arg *args, const ferry_box *part,
                                             ferry_footprint *footprints);
+
+/* ---- Pipelines of several phases, and loops ---- */
+
+typedef enum ferry_step_kind {
+    FERRY_CALL_STEP = 1, /* runs a kernel, with an operand for each of its arrays */
+    FERRY_DECLARE_STEP,  /* its operand is all of a new temporary, which holds zeros */
+    FERRY_COPY_STEP,     /* the second operand takes the values of the first */
+    FERRY_SWAP_STEP,     /* the two operands exchange their values */
+} ferry_step_kind;
+
+/* An array as a step uses it. */
+typedef struct ferry_operand {
+    /* The pipeline's arrays come first, as in ferry_get_parameter(), and then each temporary that
+     * a step has declared. */
+    int64_t array;
+    const char *name;
+    ferry_type type;
+    ferry_role role;
+    bool overwrites;  /* all of `box` is set, and none of it read */
+    ferry_box box;    /* the part of the array that is passed */
+    uint32_t dropped; /* a bit for each axis of that which the callee does not see */
+    uint64_t reserved[4];
+} ferry_operand;
+
+typedef struct ferry_step {
+    ferry_step_kind kind;
+    const char *name; /* for messages, as in "'step' at heat.fy:9"; NULL unless it is a call */
+    const ferry_operand *operands;
+    size_t operand_count;
+    /* A call's kernel and scalars. The bytes mean the same to any compile of the same source by
+     * this release, on any machine of the same kind. */
+    const void *code;
+    size_t code_size;
+    uint64_t reserved[4];
+} ferry_step;
+
+typedef struct ferry_steps {
+    const ferry_step *items;
+    size_t count;
+} ferry_steps;
+
+FERRY_API bool ferry_is_pipeline(const ferry_kernel *kernel);
+
+/* Lists what a launch of a pipeline comes to, with its loops and the pipelines that it calls written
+ * out. It reads no element, so a `while`, or an element in a condition, a count or an index, is
+ * FERRY_ERROR_UNSUPPORTED. The list must be freed before the kernel is released. */
+FERRY_API ferry_status ferry_unroll(ferry_kernel *pipeline, size_t count, const ferry_arg *args,
+                                    ferry_steps **steps);
+
+/* NULL is allowed. */
+FERRY_API void ferry_free_steps(ferry_steps *steps);
+
+typedef struct ferry_excerpt_array {
+    const char *name;
+    ferry_role role;     /* in, out or inout; 0 for a temporary, which starts as zeros */
+    ferry_layout layout; /* its type and shape */
+    uint64_t reserved[4];
+} ferry_excerpt_array;
+
+/* Calls from ferry_unroll(), and copies. Of each operand only `array` is read. It is the number of
+ * one of `arrays`, which is passed whole. */
+typedef struct ferry_excerpt {
+    const ferry_excerpt_array *arrays;
+    size_t array_count;
+    const ferry_step *steps;
+    size_t step_count;
+    uint64_t reserved[8];
+} ferry_excerpt;
+
+/* Makes a kernel that takes these steps in order, and whose parameters are the arrays that have
+ * roles. It keeps no pointer into the excerpt, and the pipeline may be released at once. */
+FERRY_API ferry_status ferry_make_excerpt(ferry_kernel *pipeline, const ferry_excerpt *excerpt,
+                                          ferry_kernel **kernel);
 
 #ifdef __cplusplus
 }

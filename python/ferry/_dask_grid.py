@@ -114,6 +114,35 @@ def _try_cut(
         grid.bands[name][variable] = band
 
 
+def _uncut(space: Sequence[tuple[int, int]], outputs: Mapping[str, Sequence[int]]) -> Grid:
+    return Grid([((0, extent),) for extent, _ in space], {name: {} for name in outputs}, [])
+
+
+def halve_until(
+    suits: Callable[[Box], bool],
+    variable: tuple[int, int],
+    survey: Survey,
+    outputs: Mapping[str, Sequence[int]],
+) -> tuple[Grid, bool]:
+    """Cuts the only index variable, given as its extent and granule, until each part suits. It
+    also tells whether they all do."""
+    extent, granule = variable
+    slabs, unjudged, all_suit = [], [(0, extent)], True
+    while unjudged:
+        begin, end = slab = unjudged.pop()
+        middle = begin + (end - begin) // granule // 2 * granule
+        does_suit = suits((slab,))
+        if does_suit or middle == begin:
+            slabs.append(slab)
+            all_suit &= does_suit
+        else:
+            unjudged += [(middle, end), (begin, middle)]
+    grid = _uncut([variable], outputs)
+    if len(slabs) > 1:
+        _try_cut(grid, 0, tuple(slabs), survey, outputs)
+    return grid, all_suit and not grid.obstacles
+
+
 def _spread(follows: Sequence[int], rank: int) -> list[int]:
     """Axes that follow one variable, as in a rotation, move with the others too."""
     spread = list(follows)
@@ -131,7 +160,7 @@ def choose_grid(
 ) -> Grid:
     """Cuts each index variable, given as its extent and granule, like the Dask axis that follows it
     and has the most chunks, if no two parts then store to one element."""
-    grid = Grid([((0, extent),) for extent, _ in space], {name: {} for name in outputs}, [])
+    grid = _uncut(space, outputs)
     whole = survey(grid.part([0] * len(space)))
     for variable, (extent, granule) in enumerate(space):
         followers = [

@@ -151,6 +151,14 @@ def run_whole(job: Job, names: Sequence[str], *chunks: Any) -> dict[str, NDArray
     return made
 
 
+def patched(chunk: Any, box: Box, places: Sequence[Box], *patches: Any) -> NDArray[Any]:
+    """A copy of the chunk that lies at `box`, with the patches written over it in order."""
+    values = np.array(chunk)
+    for place, patch in zip(places, patches, strict=True):
+        _paste((box, values), (place, np.reshape(patch, box_shape(place))))
+    return values
+
+
 def cut_out(chunk: Any, key: tuple[slice, ...]) -> Any:
     """A copy, so that a halo does not keep its whole chunk alive."""
     return chunk[key].copy()

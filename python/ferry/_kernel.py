@@ -77,10 +77,13 @@ class Kernel:
         )
         self._source, self._foreign = source, foreign
         self._options: Options | None = None
-        title, signature = f"kernel '{self.name}'", tuple(each[:3] for each in found)
-        self._program = _native.make_program(title, signature, source, foreign)
+        self._make_programs(tuple(each[:3] for each in found), source, foreign)
+
+    def _make_programs(self, signature: tuple[tuple[str, int, int], ...], *origin: Any) -> None:
+        title = f"kernel '{self.name}'"
+        self._program = _native.make_program(title, signature, *origin)
         key = (POSITION_KEY, ROLES.index("reduce") + 1, 0)
-        self._keyed_program = _native.make_program(title, (*signature, key), source, foreign)
+        self._keyed_program = _native.make_program(title, (*signature, key), *origin)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._program.call(self, args, kwargs, self._options)

@@ -176,8 +176,16 @@ def describe(
     context: Context, source: Source, /
 ) -> tuple[str, list[tuple[str, int, int, int, bool, int, int]], list[tuple[bytes, bytes]]]: ...
 def make_program(
-    title: str, signature: _Signature, source: Source, foreign: tuple[Any, ...] | None, /
+    title: str,
+    signature: _Signature,
+    source: tuple[Any, ...],
+    foreign: tuple[Any, ...] | None,
+    pipeline: Program = ...,
+    /,
 ) -> Program: ...
+def unroll(
+    program: Program, arguments: dict[str, Any], how: Options, /
+) -> list[tuple[int, str | None, bytes, list[tuple[Any, ...]]]] | None: ...
 def index_space(
     program: Program, arguments: dict[str, Any], how: Options, /
 ) -> tuple[tuple[int, ...], tuple[int, ...]]: ...

@@ -66,6 +66,7 @@ static PyMethodDef functions[] = {
     {"make_program", fp_make_program, METH_VARARGS, NULL},
     {"index_space", fp_index_space, METH_VARARGS, NULL},
     {"footprints", fp_footprints, METH_VARARGS, NULL},
+    {"unroll", fp_unroll, METH_VARARGS, NULL},
     {"make_plan", fp_make_plan, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -47,7 +47,6 @@ kernel running(in i32 a[h][w], out i32 b[h][w]) for (y < h) {
 }
 kernel peak(in i32 a[n], reduce(max) i32 top) for (i < n) { top = max(top, a[i]); }
 kernel under(in i32 a[n], i32 top, out i32 b[n]) for (i < n) { b[i] = top - a[i]; }
-pipeline level(in i32 a[n], out i32 b[n]) { i32 top; peak(a, top); under(a, top, b); }
 pipeline renamed(in i32 a[n], out i32 top) { peak(a, top); }
 kernel halves(in f16 a[n], reduce(+) f16 total) for (i < n) { total += a[i]; }
 """
@@ -227,23 +226,11 @@ def test_a_small_array_that_cannot_be_split_is_joined():
     np.testing.assert_array_equal(here(named("scatter")(backwards)), LINE[::-1])
 
 
-def test_too_long_a_chain_is_refused_with_the_limit():
-    source = f"""
-    kernel st(in f32 a[n] clamp, out f32 b[n]) for (i < n) {{ b[i] = a[i + 1]; }}
-    pipeline p(in f32 a[n], out f32 b[n]) {{
-        f32 t[n], u[n];
-        st(a, t); {"st(t, u); st(u, t);" * 15} st(t, u); st(u, b);
-    }}"""
-    with pytest.raises(ferry.UnsupportedError, match="over 32 kernels"):
-        ferry.kernel(source)(da.ones(64, dtype="f4", chunks=32))
-
-
 @pytest.mark.parametrize(
     ("name", "arguments", "reason"),
     [
         ("gather", {"a": VAST, "at": LINE}, "any element of 'a'"),
         ("scatter", {"at": VAST}, "same elements of 'b'"),
-        ("level", {"a": LINE}, "'peak' must have run everywhere before 'under"),
         ("halves", {"a": LINE.astype("f2")}, "'total' to f16"),
     ],
 )

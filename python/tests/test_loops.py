@@ -76,13 +76,6 @@ def test_complex_elements_compute() -> None:
     np.testing.assert_allclose(z, np.array([1, 1 + 2j]) * (-0.75 + 0.25j), rtol=1e-6)
 
 
-def test_dask_refuses_a_loop_with_the_reason() -> None:
-    da = pytest.importorskip("dask.array")
-    solve = ferry.kernel(EXAMPLES / "conjugate_gradients.fy")
-    with pytest.raises(ferry.UnsupportedError, match="has a loop"):
-        solve(da.ones((8, 8, 8), dtype="f4", chunks=4))
-
-
 def test_dask_arrays_of_one_chunk_take_a_loop_as_one_task() -> None:
     da = pytest.importorskip("dask.array")
     wave = ferry.kernel(EXAMPLES / "wave.fy")

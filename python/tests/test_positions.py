@@ -102,5 +102,5 @@ def test_two_searches_run_in_turn_but_not_in_parts(dtype):
     )
     values = np.random.default_rng(2).random(3000).astype(dtype)
     assert [int(np.asarray(at)) for at in both(values)] == [values.argmin(), values.argmax()]
-    with pytest.raises(ferry.UnsupportedError, match="cannot be cut into parts"):
-        both(pytest.importorskip("dask.array").from_array(values, 1000))
+    lazy = both(pytest.importorskip("dask.array").from_array(values, 1000))
+    assert [at.compute() for at in lazy] == [values.argmin(), values.argmax()]

@@ -91,7 +91,7 @@ static ferry_status build_script(ferry_kernel *kernel, const fy_bound *bound,
     if (job->is_parted || bound->key)
         return FY_FAIL(FERRY_ERROR_UNSUPPORTED,
                        "the pipeline cannot be cut into parts, since '%s' has a loop, a swap, a "
-                       "part of an array or an 'if' on an element; launch its kernels one by one",
+                       "part of an array or an 'if' on an element; unroll it, and cut its excerpts",
                        bound->signature->name);
     FY_TRY(fy_job_begin_script(job, ferry_release_kernel));
     return fy_script_add(job, kernel, bound, site, NULL, 0);
@@ -156,7 +156,7 @@ static ferry_status launch(ferry_kernel *kernel, size_t count, const ferry_arg *
     if (!kernel)
         return FY_FAIL(FERRY_ERROR_ARGUMENT, "the kernel is NULL");
     fy_bound bound;
-    bool is_plain = !text && allows_replay(options), is_done = false;
+    bool is_plain = !text && !kernel->excerpt && allows_replay(options), is_done = false;
     FY_KEEP_OPEN(kernel->context);
     FY_TRY(fy_bind(kernel, count, args, text ? FY_NEED_SHAPES : FY_NEED_ALL, &bound));
     if (is_plain && fy_try_turn(kernel->context))

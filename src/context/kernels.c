@@ -49,10 +49,12 @@ ferry_status ferry_import(ferry_context *context, const ferry_foreign *foreign,
 }
 
 void ferry_release_kernel(ferry_kernel *kernel) {
-    if (!kernel || --kernel->references > 0)
-        return;
-    fy_context_release(kernel->context);
-    fy_kernel_destroy(kernel);
+    while (kernel && --kernel->references == 0) {
+        ferry_kernel *pipeline = kernel->pipeline;
+        fy_context_release(kernel->context);
+        fy_kernel_destroy(kernel);
+        kernel = pipeline;
+    }
 }
 
 const char *ferry_kernel_name(const ferry_kernel *kernel) {
@@ -139,6 +141,8 @@ ferry_status ferry_emit_after(ferry_kernel *kernel, size_t count, const ferry_ar
     if (bound.program->ir->has_wide_keys)
         FY_TRY(fy_kernel_guarded(kernel, bound.program, &(fy_guards){.in_blocks = true},
                                  &bound.program));
+    if (kernel->excerpt)
+        return FY_REFUSE("an excerpt has no code of its own");
     const fy_ir *ir = bound.program->ir;
     const fy_signature *callee = fy_first_kernel(bound.signature);
     if (ir->is_pipeline)

@@ -3,7 +3,11 @@
 #include "context/jobs.h"
 #include "context/turns.h"
 #include "ferry/store.h"
+#include "run/graph/excerpt.h"
+#include "run/graph/unroll.h"
 #include "run/job/restrict.h"
+
+#include <ctype.h>
 
 typedef struct question {
     ferry_index_space *space; /* NULL if the question is about footprints */
@@ -63,4 +67,88 @@ ferry_status ferry_get_footprints(ferry_kernel *kernel, size_t count, const ferr
                                   const ferry_box *part, ferry_footprint *footprints) {
     FY_REQUIRE(kernel != NULL && part != NULL && footprints != NULL);
     return ask(kernel, count, args, (question){NULL, part, footprints});
+}
+
+bool ferry_is_pipeline(const ferry_kernel *kernel) {
+    return kernel && kernel->signature->is_pipeline;
+}
+
+static ferry_status require_pipeline(const ferry_kernel *kernel) {
+    return ferry_is_pipeline(kernel) ? FERRY_OK
+                                     : FY_REFUSE("'%s' is not a pipeline", kernel->signature->name);
+}
+
+ferry_status ferry_unroll(ferry_kernel *pipeline, size_t count, const ferry_arg *args,
+                          ferry_steps **steps) {
+    FY_REQUIRE(steps != NULL);
+    *steps = NULL;
+    FY_REQUIRE(pipeline != NULL);
+    FY_TRY(require_pipeline(pipeline));
+    FY_KEEP_OPEN(pipeline->context);
+    fy_bound bound;
+    FY_TRY(fy_bind(pipeline, count, args, FY_NEED_SHAPES, &bound));
+    return fy_unroll(pipeline, &bound, steps);
+}
+
+void ferry_free_steps(ferry_steps *steps) {
+    fy_free_steps(steps);
+}
+
+enum { MOST_ITEMS = 1 << 16 };
+
+static bool is_name(const char *name) {
+    bool is = name && *name && !isdigit((unsigned char)*name);
+    for (const char *at = name; is && *at; at++)
+        is = isalnum((unsigned char)*at) || *at == '_';
+    return is;
+}
+
+static ferry_status check_array(const ferry_excerpt_array *array) {
+    FY_REQUIRE_UNRESERVED(array);
+    FY_REQUIRE(is_name(array->name) && array->layout.type != FERRY_RAW);
+    FY_REQUIRE(array->role == 0 || array->role == FERRY_IN || array->role == FERRY_OUT ||
+               array->role == FERRY_INOUT);
+    return fy_view_in_c_order(&array->layout, &(fy_view){0});
+}
+
+static ferry_status check_step(const ferry_excerpt *excerpt, const ferry_step *step) {
+    FY_REQUIRE_UNRESERVED(step);
+    FY_REQUIRE(step->kind == FERRY_CALL_STEP || step->kind == FERRY_COPY_STEP);
+    FY_REQUIRE(step->kind == FERRY_CALL_STEP || step->operand_count == 2);
+    FY_REQUIRE(step->kind == FERRY_COPY_STEP || step->code_size >= sizeof(fy_code_head));
+    FY_REQUIRE(step->code || step->code_size == 0);
+    FY_REQUIRE(step->operand_count <= FY_MAX_ARRAYS && (step->operands || !step->operand_count));
+    for (size_t i = 0; i < step->operand_count; i++)
+        FY_REQUIRE((uint64_t)step->operands[i].array < excerpt->array_count);
+    return FERRY_OK;
+}
+
+static ferry_status check_excerpt(const ferry_excerpt *excerpt) {
+    FY_REQUIRE_UNRESERVED(excerpt);
+    FY_REQUIRE(excerpt->array_count <= MOST_ITEMS && (excerpt->arrays || !excerpt->array_count));
+    FY_REQUIRE(excerpt->step_count <= MOST_ITEMS && (excerpt->steps || !excerpt->step_count));
+    int parameters = 0;
+    for (size_t i = 0; i < excerpt->array_count; i++) {
+        FY_TRY(check_array(&excerpt->arrays[i]));
+        parameters += excerpt->arrays[i].role != 0;
+    }
+    for (size_t i = 0; i < excerpt->step_count; i++)
+        FY_TRY(check_step(excerpt, &excerpt->steps[i]));
+    return parameters <= FY_MAX_ARRAYS
+               ? FERRY_OK
+               : FY_FAIL(FERRY_ERROR_UNSUPPORTED, "an excerpt has at most %d parameters",
+                         FY_MAX_ARRAYS);
+}
+
+ferry_status ferry_make_excerpt(ferry_kernel *pipeline, const ferry_excerpt *excerpt,
+                                ferry_kernel **kernel) {
+    FY_REQUIRE(kernel != NULL);
+    *kernel = NULL;
+    FY_REQUIRE(pipeline != NULL && excerpt != NULL);
+    FY_TRY(require_pipeline(pipeline));
+    FY_TRY(check_excerpt(excerpt));
+    FY_KEEP_OPEN(pipeline->context);
+    FY_TRY(fy_make_excerpt(pipeline, excerpt, kernel));
+    fy_context_retain(pipeline->context);
+    return FERRY_OK;
 }

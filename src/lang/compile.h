@@ -83,6 +83,11 @@ const char *fy_home_of(const fy_signature *signature);
  * calls one that does. */
 bool fy_has_control(const fy_signature *signature);
 
+/* The module's kernels and pipelines have numbers, which each parse of its source gives alike. The
+ * second gives NULL for a number that none has. */
+int fy_number_of_signature(const fy_module *module, const fy_signature *signature);
+const fy_signature *fy_signature_of_number(const fy_module *module, int number);
+
 /* Follows first calls down to a kernel, from what has been lowered. NULL if they reach none. */
 const fy_signature *fy_first_kernel(const fy_signature *signature);
 

@@ -78,3 +78,41 @@ PyObject *fp_footprints(PyObject *Py_UNUSED(module), PyObject *args) {
     free(found.names);
     return result;
 }
+
+static ferry_status unroll(fp_call *call, void *steps) {
+    return ferry_is_pipeline(call->kernel)
+               ? ferry_unroll(call->kernel, call->count, call->args, steps)
+               : FERRY_OK;
+}
+
+static PyObject *describe_step(const ferry_step *step) {
+    PyObject *operands = PyList_New(0);
+    for (size_t i = 0; operands && i < step->operand_count; i++) {
+        const ferry_operand *own = &step->operands[i];
+        PyObject *item = Py_BuildValue("(LsiiiNNI)", (long long)own->array, own->name, own->type,
+                                       own->role, own->overwrites,
+                                       fp_axes_tuple(own->box.rank, own->box.begin),
+                                       fp_axes_tuple(own->box.rank, own->box.end), own->dropped);
+        if (!item || PyList_Append(operands, item) < 0)
+            Py_CLEAR(operands);
+        Py_XDECREF(item);
+    }
+    return Py_BuildValue("(izy#N)", step->kind, step->name, step->code ? step->code : "",
+                         (Py_ssize_t)step->code_size, operands);
+}
+
+PyObject *fp_unroll(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *program = NULL, *arguments = NULL, *options = NULL, *result = NULL;
+    ferry_steps *steps = NULL;
+    if (PyArg_ParseTuple(args, "OOO", &program, &arguments, &options) &&
+        fp_look(program, arguments, options, unroll, (void *)&steps) == 0)
+        result = steps ? PyList_New(0) : Py_NewRef(Py_None);
+    for (size_t i = 0; result && steps && i < steps->count; i++) {
+        PyObject *item = describe_step(&steps->items[i]);
+        if (!item || PyList_Append(result, item) < 0)
+            Py_CLEAR(result);
+        Py_XDECREF(item);
+    }
+    ferry_free_steps(steps);
+    return result;
+}

@@ -7,4 +7,7 @@
 PyObject *fp_index_space(PyObject *module, PyObject *args);
 PyObject *fp_footprints(PyObject *module, PyObject *args);
 
+/* Gives None for a kernel that is not a pipeline. */
+PyObject *fp_unroll(PyObject *module, PyObject *args);
+
 #endif

@@ -13,6 +13,7 @@ typedef struct program {
     PyObject ob_base;
     fp_signature signature;
     fp_kernels kernels;
+    PyObject *pipeline; /* the program of which it is an excerpt, or NULL */
 } program;
 
 fp_kernels *fp_program_kernels(PyObject *object) {
@@ -61,13 +62,15 @@ PyObject *fp_describe(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 PyObject *fp_make_program(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *title = NULL, *parameters = NULL, *source = NULL, *foreign = NULL;
-    if (!PyArg_ParseTuple(args, "UOOO", &title, &parameters, &source, &foreign))
+    PyObject *title = NULL, *parameters = NULL, *source = NULL, *foreign = NULL, *pipeline = NULL;
+    if (!PyArg_ParseTuple(args, "UOOO|O!", &title, &parameters, &source, &foreign, fp_program_type, &pipeline))
         return NULL;
     program *self = (program *)PyType_GenericAlloc(fp_program_type, 0);
     if (!self)
         return NULL;
     fp_kernels_init(&self->kernels, source, foreign);
+    self->pipeline = Py_XNewRef(pipeline);
+    self->kernels.pipeline = pipeline ? fp_program_kernels(pipeline) : NULL;
     if (fp_read_signature(&self->signature, title, parameters) < 0)
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -77,6 +80,7 @@ static void program_dealloc(PyObject *object) {
     program *self = (program *)object;
     fp_kernels_free(&self->kernels);
     fp_free_signature(&self->signature);
+    Py_XDECREF(self->pipeline);
     fp_free_object(self);
 }
 

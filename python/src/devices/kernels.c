@@ -1,6 +1,7 @@
 #include "devices/kernels.h"
 
 #include "common/failure.h"
+#include "devices/excerpt.h"
 #include "devices/foreign.h"
 
 typedef struct fp_compiled {
@@ -61,10 +62,13 @@ ferry_kernel *fp_kernels_get(fp_kernels *self, fp_context *context) {
     for (compiled *entry = self->compiled; entry; entry = entry->next)
         if (entry->context == context)
             return entry->kernel;
+    ferry_kernel *pipeline = self->pipeline ? fp_kernels_get(self->pipeline, context) : NULL;
+    if (self->pipeline && !pipeline)
+        return NULL;
     compiled *entry = PyMem_Malloc(sizeof *entry);
     if (!entry)
         return (ferry_kernel *)PyErr_NoMemory();
-    ferry_kernel *kernel = self->foreign == Py_None ? fp_compile(context, self->source)
+    ferry_kernel *kernel = pipeline ? fp_make_excerpt(pipeline, self->source) : self->foreign == Py_None ? fp_compile(context, self->source)
                                                     : fp_import_foreign(context, self->foreign);
     if (!kernel) {
         PyMem_Free(entry);

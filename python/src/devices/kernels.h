@@ -7,6 +7,8 @@
 typedef struct fp_kernels {
     PyObject *source;  /* (text, file, name) */
     PyObject *foreign; /* as fp_import_foreign() takes it, or None */
+    /* Unless NULL, `source` describes an excerpt of this instead. It must outlast the excerpt. */
+    struct fp_kernels *pipeline;
     struct fp_compiled *compiled;
     struct fp_kernels *next, **link;
 } fp_kernels;

@@ -53,6 +53,31 @@ bool fy_has_control(const fy_signature *signature) {
     return signature->is_pipeline && signature->syntax->has_control;
 }
 
+/* Stops at the signature or at the number, and gives both. */
+static const fy_signature *seek(const fy_module *module, const fy_signature *signature,
+                                int *number) {
+    int count = 0;
+    for (const fy_definition *each = module->definitions; each; each = each->next) {
+        for (const fy_kernel_syntax *own = each->kernel; own; own = own->next_variant, count++) {
+            if (&own->signature == signature || count == *number) {
+                *number = count;
+                return &own->signature;
+            }
+        }
+    }
+    return NULL;
+}
+
+int fy_number_of_signature(const fy_module *module, const fy_signature *signature) {
+    int number = -1;
+    seek(module, signature, &number);
+    return number;
+}
+
+const fy_signature *fy_signature_of_number(const fy_module *module, int number) {
+    return seek(module, NULL, &number);
+}
+
 const fy_signature *fy_first_kernel(const fy_signature *signature) {
     const fy_kernel_syntax *syntax = signature->syntax;
     while (syntax && syntax->signature.is_pipeline)

@@ -3,6 +3,8 @@
 #include "lang/ir/functions.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
 
 ferry_status fy_blame_step(ferry_status status, const fy_caller *caller, const fy_ir_step *step) {
     if (status != FERRY_OK)
@@ -27,6 +29,30 @@ ferry_status fy_declared_layout(const fy_caller *caller, const fy_ir_step *step,
         if (!fy_evaluate_extent(declared->shape[axis], caller->scalars, &layout->shape[axis]))
             return FY_REFUSE("the declared shape of '%s' overflows 64 bits", declared->name);
     return FERRY_OK;
+}
+
+ferry_status fy_check_subscript(const fy_ir_view *view, int axis, const int64_t *range,
+                                int64_t extent, const char *name) {
+    bool is_slice = view->subscripts[axis].is_slice;
+    if (range[0] >= 0 && range[0] <= range[1] && range[1] <= extent &&
+        (is_slice || range[0] < extent))
+        return FERRY_OK;
+    if (is_slice)
+        return FY_FAIL(FERRY_ERROR_RANGE,
+                       "the slice %" PRId64 ":%" PRId64
+                       " is not within axis %d of '%s', of extent %" PRId64,
+                       range[0], range[1], axis, name, extent);
+    return FY_FAIL(FERRY_ERROR_RANGE,
+                   "index %" PRId64 " is outside axis %d of '%s', of extent %" PRId64, range[0],
+                   axis, name, extent);
+}
+
+ferry_status fy_check_swap(const fy_view *a, const fy_view *b, const char *const *names) {
+    if (a->rank == b->rank && memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0)
+        return FERRY_OK;
+    return FY_REFUSE("'swap' needs arrays of one shape, but '%s' has %s and '%s' has %s", names[0],
+                     fy_shape_label(a->rank, a->shape).text, names[1],
+                     fy_shape_label(b->rank, b->shape).text);
 }
 
 /* It is too large for the stack, as calls nest. */
@@ -102,10 +128,10 @@ const fy_expr *fy_deciding_operand(const fy_expr *expr, const fy_number *scalars
     return expr->operands[(first.i != 0) == (expr->op == FY_AND)];
 }
 
-static bool reads_elements(const fy_ir_step *step, const fy_expr *expr) {
+bool fy_reads_elements(const fy_ir_step *step, const fy_expr *expr) {
     bool does = fy_read_of(step, expr) != NULL;
     for (int i = 0; i < expr->operand_count && !does; i++)
-        does = reads_elements(step, expr->operands[i]);
+        does = fy_reads_elements(step, expr->operands[i]);
     return does;
 }
 
@@ -195,19 +221,19 @@ static ferry_status write_operation(value_writer *w, const fy_expr *expr) {
 }
 
 static ferry_status write_value(value_writer *w, const fy_expr *expr) {
-    if (!reads_elements(w->step, expr) && expr->op != FY_COMPLEX)
+    if (!fy_reads_elements(w->step, expr) && expr->op != FY_COMPLEX)
         return write_scalar(w, expr);
     const fy_ir_read *read = fy_read_of(w->step, expr);
     if (read)
         return write_read(w, read);
-    const fy_expr *chosen = reads_elements(w->step, expr->operands[0])
+    const fy_expr *chosen = fy_reads_elements(w->step, expr->operands[0])
                                 ? NULL
                                 : fy_deciding_operand(expr, w->caller->scalars);
     return chosen ? write_value(w, chosen) : write_operation(w, expr);
 }
 
 /* The result is bound last, since finding an element may run the nodes so far. */
-static ferry_status add_value(fy_nodes *nodes, value_writer *w, fy_text *source) {
+static ferry_status bind_value(value_writer *w, fy_text *source) {
     FY_TRY(name_task(w->caller, w->step, &w->made));
     int result = 0;
     FY_TRY(write_value(w, w->step->value));
@@ -216,22 +242,33 @@ static ferry_status add_value(fy_nodes *nodes, value_writer *w, fy_text *source)
     FY_TRY(fy_text_status(&w->body));
     fy_text_print(source, "kernel value(%s) { a%d = %s; }", w->parameters.data, result,
                   w->body.data);
-    FY_TRY(fy_built_in_program(w->caller->kernel->device, source, &w->made.bound.program));
-    return fy_nodes_add_kernel(nodes, &w->made.bound, &w->made.site);
+    return fy_built_in_program(w->caller->kernel->device, source, &w->made.bound.program);
 }
 
-ferry_status fy_nodes_add_value(fy_nodes *nodes, const fy_caller *caller, const fy_ir_step *step) {
+ferry_status fy_take_value(const fy_caller *caller, const fy_ir_step *step, fy_value_taker *take, void *user) {
     value_writer *w = FY_NEW(value_writer);
     if (!w)
         return FY_OUT_OF_MEMORY();
     w->caller = caller;
     w->step = step;
     fy_text source = {0};
-    ferry_status status = add_value(nodes, w, &source);
+    ferry_status status = bind_value(w, &source);
+    if (status == FERRY_OK)
+        status = take(user, &source, &w->made.bound, &w->made.site);
     fy_text_free(&source);
     fy_text_free(&w->parameters);
     fy_text_free(&w->body);
     fy_text_free(&w->made.task);
     fy_free(w);
     return status;
+}
+
+static ferry_status add_value(void *nodes, const fy_text *source, const fy_bound *bound,
+                              const fy_call_site *site) {
+    (void)source;
+    return fy_nodes_add_kernel(nodes, bound, site);
+}
+
+ferry_status fy_nodes_add_value(fy_nodes *nodes, const fy_caller *caller, const fy_ir_step *step) {
+    return fy_take_value(caller, step, add_value, nodes);
 }

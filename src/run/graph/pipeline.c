@@ -1,6 +1,7 @@
 #include "run/graph/pipeline.h"
 #include "run/graph/calls.h"
 #include "run/graph/complex_sums.h"
+#include "run/graph/excerpt.h"
 #include "run/graph/guards.h"
 #include "run/graph/position.h"
 
@@ -123,11 +124,19 @@ static ferry_status add_pipeline(fy_nodes *nodes, ferry_kernel *kernel, const fy
     return FERRY_OK;
 }
 
+static ferry_status add_kernel(fy_nodes *nodes, ferry_kernel *kernel, const fy_bound *bound,
+                               const fy_call_site *site) {
+    return fy_nodes_add_joined(nodes, kernel, bound, site,
+                               fy_position_array(bound->signature) >= 0 ? fy_nodes_add_search
+                                                                        : fy_nodes_add_guarded);
+}
+
 ferry_status fy_nodes_add(fy_nodes *nodes, ferry_kernel *kernel, const fy_bound *bound,
                           const fy_call_site *site) {
     if (bound->program->ir->is_pipeline)
         return add_pipeline(nodes, kernel, bound, site);
-    return fy_nodes_add_joined(nodes, kernel, bound, site,
-                               fy_position_array(bound->signature) >= 0 ? fy_nodes_add_search
-                                                                        : fy_nodes_add_guarded);
+    if (!kernel->excerpt)
+        return add_kernel(nodes, kernel, bound, site);
+    FY_TRY(fy_blame(fy_check_outputs(nodes, bound), NULL, site));
+    return fy_nodes_add_excerpt(nodes, kernel, bound, site, add_kernel);
 }

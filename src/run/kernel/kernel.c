@@ -41,6 +41,7 @@ void fy_kernel_destroy(ferry_kernel *kernel) {
     for (int i = 0; i < FY_CACHED_LAUNCHES; i++)
         fy_free(kernel->launches[i]);
     fy_module_free(kernel->module);
+    fy_arena_free(&kernel->arena);
     pthread_mutex_destroy(&kernel->lock);
     fy_free(kernel);
 }

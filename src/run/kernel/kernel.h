@@ -16,6 +16,11 @@ struct ferry_kernel {
     bool fixes_windows; /* a large launch may have the sizes of its window compiled in */
     fy_module *module;
     const fy_signature *signature;
+    /* An excerpt's own source only declares its parameters. It holds the pipeline whose kernels it
+     * calls, and its steps lie in `arena`. */
+    ferry_kernel *pipeline;
+    const struct ferry_excerpt *excerpt;
+    fy_arena arena;
     pthread_mutex_t lock;
     struct fy_instance *instances;
     /* Its launch cache, newest first, which belongs to whoever has the turn. */

@@ -67,7 +67,8 @@ static void find_lazy_nodes(fy_nodes *nodes) {
             for (int i = 0; i < fy_operand_count(node); i++) {
                 outputs += node->operands[i].role != FERRY_IN;
                 local += node->operands[i].role != FERRY_IN &&
-                         fy_is_batch_local(&node->operands[i]) && is_invertible(node, i);
+                         fy_is_batch_local(&node->operands[i]) &&
+                         (node->is_sparse || is_invertible(node, i));
             }
             node->is_lazy = outputs > 0 && local == outputs;
             changed |= !node->is_lazy && make_outputs_whole(node);
