@@ -31,21 +31,27 @@ pipeline in_tiles(in T src[n...], in W weights[k...], out U dst[n...], bool flip
     i64 side... = quick_length(least_side);
     i64 step... = side - k + 1;
     i64 before... = flips ? k / 2 : (k - 1) / 2;
+    i32 bits = as_bits(side > 1 ...);
     complex_of(T, U) spectrum[side...], tiles[count_tiles(n.axis, n, step)...][side...];
     pad_weights(weights, spectrum, flips);
-    in_place(spectrum, n.axis, side, FORWARD)...;
+    in_place(spectrum, bits, 0, FORWARD);
     if (zero_border)
         cut_with_zeros(src, tiles, step..., before...);
     else
         cut_with_mirror(src, tiles, step..., before...);
-    in_place(tiles, n.rank + n.axis, side, FORWARD)...;
+    in_place(tiles, bits << n.rank, 0, FORWARD);
     filter_tiles(spectrum, tiles, tiles);
-    in_place(tiles, n.rank + n.axis, side, INVERSE)...;
+    in_place(tiles, bits << n.rank, 0, INVERSE);
     paste(dst, tiles, step...);
 }
 
-pipeline in_place(inout C data[n...], i32 axis, i64 length, i32 direction) {
-    if (length > 1)
+// `length` is always 0, which keeps the extent.
+pipeline in_place(inout C data[n...], i32 bits, i64 length, i32 direction) as fft {
+    stockham_if(data, bits >> n.axis & 1, n.axis, n, direction)...;
+}
+
+pipeline stockham_if(inout C data[n...], bool is_wanted, i32 axis, i64 length, i32 direction) {
+    if (is_wanted)
         stockham(data, data, axis, length, direction);
 }
 

@@ -3,8 +3,7 @@ pipeline fft(in T src[n...],
              out U dst[is_at(n.axis, n.rank, axis) && length ? length : n...] = complex_of(T),
              i32 axis = -1, i64 length = 0)
 requires (axis >= -n.rank, axis < n.rank, length >= 0, is_complex((U)0)) {
-    lines(src, dst, (axis + n.rank) % n.rank,
-          length ? length : member((axis + n.rank) % n.rank, n...), FORWARD);
+    axes(src, dst, 1 << (axis + n.rank) % n.rank, length, FORWARD);
 }
 
 // np.fft.ifft.
@@ -12,8 +11,7 @@ pipeline ifft(in T src[n...],
               out U dst[is_at(n.axis, n.rank, axis) && length ? length : n...] = complex_of(T),
               i32 axis = -1, i64 length = 0)
 requires (axis >= -n.rank, axis < n.rank, length >= 0, is_complex((U)0)) {
-    lines(src, dst, (axis + n.rank) % n.rank,
-          length ? length : member((axis + n.rank) % n.rank, n...), INVERSE);
+    axes(src, dst, 1 << (axis + n.rank) % n.rank, length, INVERSE);
 }
 
 // np.fft.rfft: the transform of real numbers, without its negative frequencies.
@@ -22,8 +20,7 @@ pipeline rfft(in T src[n...],
                   complex_of(T),
               i32 axis = -1, i64 length = 0)
 requires (axis >= -n.rank, axis < n.rank, length >= 0, !is_complex((T)0), is_complex((U)0)) {
-    lines(src, dst, (axis + n.rank) % n.rank,
-          length ? length : member((axis + n.rank) % n.rank, n...), FORWARD);
+    axes(src, dst, 1 << (axis + n.rank) % n.rank, length, FORWARD);
 }
 
 // np.fft.irfft. It gives `length` numbers along the axis; with 0, the even number that src suits.
@@ -31,8 +28,7 @@ pipeline irfft(in T src[n...],
                out U dst[is_at(n.axis, n.rank, axis) ? real_length(n, length) : n...] = real_of(T),
                i32 axis = -1, i64 length = 0)
 requires (axis >= -n.rank, axis < n.rank, length >= 0, !is_complex((U)0)) {
-    lines(src, dst, (axis + n.rank) % n.rank,
-          real_length(member((axis + n.rank) % n.rank, n...), length), INVERSE_OF_HALF);
+    axes(src, dst, 1 << (axis + n.rank) % n.rank, length, INVERSE_OF_HALF);
 }
 
 // np.fft.fftn, along each axis whose `along` is set; or with none set, along all.
@@ -73,14 +69,6 @@ i64 real_length(i64 half, i64 length) {
     return length ? length : 2 * (half - 1);
 }
 
-i32 as_bits() {
-    return 0;
-}
-
-i32 as_bits(bool first, bool rest...) {
-    return first | as_bits(rest...) << 1;
-}
-
 // A bit for each axis to transform.
 i32 chosen(i32 rank, bool along...) {
     return as_bits(along...) ? as_bits(along...) : (1 << rank) - 1;
@@ -92,11 +80,11 @@ i32 last_axis(i32 bits) {
 }
 
 // The last axis is transformed while the numbers are real, if they ever are.
-pipeline axes(in T src[n...], out U dst[m...], i32 bits, i64 wanted, i32 direction) {
+pipeline axes(in T src[n...], out U dst[m...], i32 bits, i64 wanted, i32 direction) as fft {
     bool is_inverse = direction != FORWARD;
     i32 first = last_axis(bits & -bits), last = last_axis(bits), plain = min(direction, INVERSE);
     i64 length = direction == INVERSE_OF_HALF ? real_length(member(last, n...), wanted)
-                                              : member(last, n...);
+                                              : wanted ? wanted : member(last, n...);
     complex_of(T, U) partly[is_inverse ? n : m...];
     if (first == last) {
         lines(src, dst, last, length, direction);

@@ -12,6 +12,14 @@ i64 member(i32 number, i64 first, i64 rest...) {
     return number == 0 ? first : member(number - 1, rest...);
 }
 
+i32 as_bits() {
+    return 0;
+}
+
+i32 as_bits(bool first, bool rest...) {
+    return first | as_bits(rest...) << 1;
+}
+
 // A length of n or a little more that takes few passes.
 i64 quick_length(i64 n) {
     const i64 power = (i64)1 << (64 - clz(n - 1));

@@ -28,6 +28,7 @@ JOBS: dict[str, Job] = {
     "deconvolution": partial(with_ferry.deconvolution, is_streamed=False),
     "deconvolution, streamed": partial(with_ferry.deconvolution, is_streamed=True),
     "fft": with_ferry.transforms,
+    "fft, by cuFFT": partial(with_ferry.transforms, is_portable=False),
     "fft, opencl": partial(with_ferry.transforms, api="opencl"),
     "fft, vulkan": partial(with_ferry.transforms, api="vulkan"),
     "fft, NumPy": with_peers.numpy_transforms,
@@ -47,7 +48,7 @@ ROWS = {
     "Running sum": (1e-4, "sums, NumPy", ["sums"]),
     "Richardson-Lucy, resident": (1e-3, "deconvolution", ["deconvolution, cuCIM"]),
     "Richardson-Lucy, streamed": (1e-4, "deconvolution", ["deconvolution, streamed"]),
-    "FFT": (1e-5, "fft, NumPy", ["fft", "fft, CuPy"]),
+    "FFT": (1e-5, "fft, NumPy", ["fft", "fft, by cuFFT", "fft, CuPy"]),
     "FFT on opencl": (1e-5, "fft, NumPy", ["fft, opencl", "fft, CuPy"]),
     "FFT on vulkan": (1e-5, "fft, NumPy", ["fft, vulkan", "fft, CuPy"]),
 }
@@ -58,7 +59,7 @@ def serve(pipe: Connection, job: Job, setting: Setting) -> None:
         for answer in job(setting):
             pipe.send(answer)
             pipe.recv()
-    except (ModuleNotFoundError, ferry.NoDeviceError) as error:
+    except (Absent, ModuleNotFoundError, ferry.NoDeviceError) as error:
         pipe.send(Absent(str(error)))
     except Exception as error:
         pipe.send(RuntimeError(f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"))

@@ -57,10 +57,17 @@ def loops(figures: Figures) -> Table:
     )
 
     for job, work, goal in (
-        ("fft", "FFT", None),
+        ("fft, by cuFFT", "FFT by cuFFT", None),
+        ("fft", "The portable FFT", None),
         ("fft, opencl", "The portable FFT on OpenCL", 0.4),
         ("fft, vulkan", "The portable FFT on Vulkan", 0.4),
     ):
         for name in TRANSFORMS:
-            add(f"{work}, {name}", "cuFFT", seconds("fft, CuPy", name), seconds(job, name), goal)
+            add(
+                f"{work}, {name}",
+                "cuFFT in CuPy",
+                seconds("fft, CuPy", name),
+                seconds(job, name),
+                goal,
+            )
     return table

@@ -1,12 +1,14 @@
 """Ferry's jobs."""
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 
 import ferry
 import numpy as np
 from from_python import resident
+from programs import Absent
 
 from . import work
 from .work import CALLS, HEAT_STEPS, WAVE_STEPS, Array, Setting, Steps, median_seconds, sample
@@ -127,8 +129,12 @@ def running_sums(setting: Setting) -> Steps:
         yield from time_calls(device, calls)
 
 
-def transforms(setting: Setting, api: str | None = None) -> Steps:
+def transforms(setting: Setting, api: str | None = None, is_portable: bool = True) -> Steps:
+    if is_portable:
+        os.environ["FERRY_DISABLE"] = os.environ.get("FERRY_DISABLE", "") + ",cufft"
     with ferry.device(api or setting.device) as device:
+        if not is_portable and "library" not in ferry.kernels.fft.explain(np.ones(8, "c8")):
+            raise Absent("Ferry cannot load cuFFT")
         calls: dict[str, tuple[Callable[..., object], Array]] = {
             name: (ferry.kernels.fft if len(axes) == 1 else ferry.kernels.fftn, values)
             for name, (values, axes) in work.signals(setting).items()

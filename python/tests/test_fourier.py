@@ -1,5 +1,6 @@
 """The standard transforms and convolutions, against NumPy and SciPy."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,6 +10,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import ndimage, signal
+
+WAYS = ["portable", "cuFFT"] if os.environ["FERRY_DEVICE"].startswith("cuda") else ["portable"]
+
+
+@pytest.fixture(autouse=True, params=WAYS)
+def way(request, monkeypatch, device_name):
+    if request.param == "portable":
+        monkeypatch.setenv("FERRY_DISABLE", "cufft")
+    with ferry.device(device_name):
+        if request.param == "cuFFT" and not is_by_library():
+            pytest.skip("cuFFT cannot be loaded")
+        yield
+
+
+def is_by_library():
+    return "library_transform" in ferry.kernels.fft.explain(np.ones(8, "c8"))
 
 
 def noise(shape, dtype="c8"):
@@ -20,7 +37,16 @@ def assert_near(got, wanted, dtype):
     """Errors are relative to the whole result, as is usual for a transform."""
     got = np.asarray(got)
     assert (got.shape, got.dtype) == (wanted.shape, dtype)
-    assert np.linalg.norm(got - wanted) <= 3 * np.finfo(dtype).eps * np.linalg.norm(wanted)
+    error = (8 if is_by_library() else 3) * np.finfo(dtype).eps
+    assert np.linalg.norm(got - wanted) <= error * np.linalg.norm(wanted)
+
+
+def assert_same(got, wanted):
+    """Only the portable version promises the same bits in any batch."""
+    if is_by_library():
+        assert_near(got, np.asarray(wanted), wanted.dtype)
+    else:
+        assert_array_equal(got, wanted)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +87,7 @@ def test_in_place_in_a_pipeline_and_in_batches():
         pipeline twice(inout c64 z[h][w]) { fft(z, z); fft(z, z); }""")
     again = src.copy()
     twice.with_options(batch=8192)(again)
-    assert_array_equal(again, ferry.kernels.fft(wanted))
+    assert_same(again, ferry.kernels.fft(wanted))
     assert_near(again, 64 * np.roll(src[:, ::-1], 1, 1), "c8")
 
 
@@ -69,7 +95,7 @@ def test_lines_stream_through_all_their_passes_and_so_run_on_dask():
     src = noise((200, 64))
     assert "phase 2" not in ferry.kernels.fft.with_options(batch=8192).explain(src)
     lazy = ferry.kernels.fft(da.from_array(src, (50, 64)))
-    assert_array_equal(lazy.compute(), ferry.kernels.fft(src))
+    assert_same(lazy.compute(), ferry.kernels.fft(src))
 
 
 @pytest.mark.parametrize(
@@ -94,8 +120,8 @@ def test_convolution_in_tiles():
     kernel, settings = ferry.kernels.convolve, {"weights": weights, "tile": 6}
     got = kernel(src, **settings)
     assert_near(got, wanted, "f4")
-    assert_array_equal(kernel.with_options(batch=2048)(src, **settings), got)
-    assert_array_equal(kernel(da.from_array(src, 20), **settings).compute(), got)
+    assert_same(kernel.with_options(batch=2048)(src, **settings), got)
+    assert_same(kernel(da.from_array(src, 20), **settings).compute(), got)
 
 
 def test_batches_of_a_convolution_do_not_transform_a_tile_again_and_again(device_name):

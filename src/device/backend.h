@@ -64,14 +64,36 @@ typedef struct fy_dispatch_command {
     uint32_t groups[3];
 } fy_dispatch_command;
 
+enum { FY_MAX_TRANSFORM_RANK = 3, FY_TRANSFORM_ALIGNMENT = 16 };
+
+/* `count` Fourier transforms, which are not scaled, between two dense arrays in C order. Both sides
+ * are of one complex type, or else one is real and the other has the first `length / 2 + 1`
+ * frequencies of the last axis. The work area should take at most 2 complex numbers for each point
+ * if no length has a prime factor above 7, and else 8. */
+typedef struct fy_transform {
+    ferry_type input, output;
+    int rank;
+    int64_t lengths[FY_MAX_TRANSFORM_RANK], count;
+} fy_transform;
+
+/* The ranges are disjoint, and start at multiples of FY_TRANSFORM_ALIGNMENT. If the output is real,
+ * the input must be a real array's spectrum, and may be overwritten. `work` is zeroed if the plan
+ * needs none. */
+typedef struct fy_transform_command {
+    void *plan;
+    bool is_inverse;
+    fy_memory_range input, output, work;
+} fy_transform_command;
+
 typedef struct fy_command {
     /* FY_MARK does nothing but keep its place. On FY_COMPUTE it also follows what the application
      * has put on that queue, and precedes what it puts there later, memory effects included. */
-    enum { FY_COPY, FY_ZERO, FY_DISPATCH, FY_MARK } kind;
+    enum { FY_COPY, FY_ZERO, FY_DISPATCH, FY_MARK, FY_TRANSFORM } kind;
     union {
         fy_copy_command copy;
         fy_memory_range zero; /* in whole words */
         fy_dispatch_command dispatch;
+        fy_transform_command transform;
     };
 } fy_command;
 
@@ -181,6 +203,14 @@ typedef struct fy_backend {
      * clears the others. If it needs none, `amended` stays empty. It may be NULL. */
     ferry_status (*amend)(const fy_source *source, const fy_interface *interface,
                           fy_amendments *amendments, fy_text *amended);
+
+    /* These are NULL where no library can make Fourier transforms. Any thread may call the first,
+     * and the others are used only once it has said yes. A plan is dropped only when no command can
+     * still use it, or the device has failed. */
+    bool (*has_transforms)(void *self);
+    ferry_status (*plan_transform)(void *self, const fy_transform *transform, void **plan,
+                                   int64_t *work_size);
+    void (*drop_transform)(void *self, void *plan);
 
     /* `submit` keeps no pointer into the command. A failure of it or of `wait` loses the device, so
      * they allocate nothing on the host. */

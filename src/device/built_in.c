@@ -1,4 +1,5 @@
 #include "device/built_in.h"
+#include "device/foreign.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -47,6 +48,34 @@ ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_pr
     ferry_status status = find_built_in(device, source, program);
     pthread_mutex_unlock(&device->built_in_lock);
     return status;
+}
+
+static ferry_status attach_routine(fy_program *program, const struct fy_routine *routine,
+                                   size_t size) {
+    if (!program->foreign && !(program->foreign = FY_NEW(fy_foreign)))
+        return FY_OUT_OF_MEMORY();
+    if (!(program->routine = fy_allocate(size)))
+        return FY_OUT_OF_MEMORY();
+    memcpy(program->routine, routine, size);
+    return FERRY_OK;
+}
+
+ferry_status fy_built_in_routine(fy_device *device, const fy_text *source,
+                                 const struct fy_routine *routine, size_t size,
+                                 fy_program **program) {
+    FY_TRY(fy_built_in_program(device, source, program));
+    pthread_mutex_lock(&device->built_in_lock);
+    ferry_status status = (*program)->routine ? FERRY_OK : attach_routine(*program, routine, size);
+    pthread_mutex_unlock(&device->built_in_lock);
+    return status;
+}
+
+void fy_print_for_axes(fy_text *source, const char *pattern, int rank) {
+    for (int axis = 0; axis < rank; axis++)
+        fy_text_fill(source, pattern,
+                     (fy_hole[]){{"axis", (char[]){(char)('0' + axis), 0}},
+                                 {"comma", axis > 0 ? ", " : ""},
+                                 {0}});
 }
 
 void fy_device_drop_built_ins(fy_device *device) {

@@ -8,6 +8,14 @@
 /* One of Ferry's own kernels. It lives as long as the device. */
 ferry_status fy_built_in_program(fy_device *device, const fy_text *source, fy_program **program);
 
+/* One that a routine runs. The first call for a source copies `size` bytes of it. */
+ferry_status fy_built_in_routine(fy_device *device, const fy_text *source,
+                                 const struct fy_routine *routine, size_t size,
+                                 fy_program **program);
+
+/* Appends a template for each axis. Its holes are axis, and comma, which is empty for the first. */
+void fy_print_for_axes(fy_text *source, const char *pattern, int rank);
+
 /* One from a template, with the holes type, shape, index and loops. Its scalars are the extents. */
 ferry_status fy_pointwise_program(fy_device *device, const char *pattern, ferry_type type, int rank,
                                   fy_program **program);

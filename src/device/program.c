@@ -230,7 +230,10 @@ ferry_status fy_program_adopt_code(fy_device *device, fy_program *program, void 
 /* The attempts of one variant lie together, in order. */
 static const struct fy_code *find_code(const fy_device *device, const fy_program *program,
                                        const fy_variant *variant) {
+    static const struct fy_code none;
     const struct fy_codes *codes = &program->codes[device->number];
+    if (program->routine && codes->count == 0) /* a built-in one needs no code */
+        return &none;
     for (int i = 0; i < codes->count; i++)
         if (program->foreign || memcmp(&codes->items[i].variant, variant, sizeof *variant) == 0)
             return &codes->items[i];

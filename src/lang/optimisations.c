@@ -4,12 +4,19 @@
 #include <string.h>
 
 const char *const fy_optimisation_names[FY_OPTIMISATION_COUNT] = {
-    [FY_FUSION] = "fusion",           [FY_REGISTER_BLOCKS] = "blocks",
-    [FY_SHARED_TILES] = "tiles",      [FY_BLOCKED_SUMS] = "sums",
-    [FY_SPECULATION] = "speculation", [FY_UNROLLING] = "unrolling",
-    [FY_HOISTING] = "hoisting",       [FY_PAIRED_EXTREMES] = "pairs",
-    [FY_SHARED_CORES] = "cores",      [FY_FIXED_WINDOWS] = "windows",
-    [FY_LOCKSTEP] = "lockstep",       [FY_TIME_TILING] = "wavefronts",
+    [FY_FUSION] = "fusion",
+    [FY_REGISTER_BLOCKS] = "blocks",
+    [FY_SHARED_TILES] = "tiles",
+    [FY_BLOCKED_SUMS] = "sums",
+    [FY_SPECULATION] = "speculation",
+    [FY_UNROLLING] = "unrolling",
+    [FY_HOISTING] = "hoisting",
+    [FY_PAIRED_EXTREMES] = "pairs",
+    [FY_SHARED_CORES] = "cores",
+    [FY_FIXED_WINDOWS] = "windows",
+    [FY_LOCKSTEP] = "lockstep",
+    [FY_TIME_TILING] = "wavefronts",
+    [FY_LIBRARY_TRANSFORMS] = "cufft",
 };
 
 static unsigned named(const char *word, size_t length) {

@@ -17,6 +17,7 @@ typedef enum fy_optimisation {
     FY_FIXED_WINDOWS,
     FY_LOCKSTEP,
     FY_TIME_TILING,
+    FY_LIBRARY_TRANSFORMS,
     FY_OPTIMISATION_COUNT
 } fy_optimisation;
 

@@ -44,6 +44,25 @@ ferry_status fy_engine_hand_over(fy_engine *engine, fy_buffer *buffer, bool wait
                  : FERRY_OK;
 }
 
+static fy_memory_range range_of(const fy_use *use) {
+    return (fy_memory_range){use->buffer ? use->buffer->memory : NULL, use->span.begin,
+                             use->span.end - use->span.begin};
+}
+
+ferry_status fy_engine_transform(fy_engine *engine, void *plan, bool is_inverse,
+                                 const fy_use uses[3]) {
+    if (uses[0].buffer->is_shared || uses[1].buffer->is_shared)
+        FY_TRY(fy_engine_follow_application(engine, NULL));
+    fy_compute *compute = NULL;
+    FY_TRY(next_compute(engine, &compute));
+    compute->plain =
+        (fy_command){FY_TRANSFORM, .transform = {plan, is_inverse, range_of(&uses[0]),
+                                                 range_of(&uses[1]), range_of(&uses[2])}};
+    compute->ticket = fy_device_order(engine->device, FY_COMPUTE, uses, 3);
+    fy_name_command(engine->device, &compute->ticket, "library_transform (built in)", 0);
+    return fy_engine_advance(engine);
+}
+
 static bool uses_shared_buffer(const fy_invocation *invocation) {
     for (int i = 0; i < invocation->program->ir->array_count; i++)
         if (invocation->buffers[i] && invocation->buffers[i]->is_shared)

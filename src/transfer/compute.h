@@ -7,6 +7,10 @@
 ferry_status fy_engine_zero(fy_engine *engine, fy_buffer *buffer);
 ferry_status fy_engine_dispatch(fy_engine *engine, void *code, const fy_invocation *invocation);
 
+/* `uses` has the input, the output and the work area, whose buffer may be NULL. */
+ferry_status fy_engine_transform(fy_engine *engine, void *plan, bool is_inverse,
+                                 const fy_use uses[3]);
+
 /* Whether the invocation is one dispatch and no more, so that it can be bound once and repeated. */
 bool fy_engine_can_repeat(const fy_invocation *invocation);
 ferry_status fy_engine_repeat(fy_engine *engine, const fy_dispatch *dispatch);

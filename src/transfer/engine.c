@@ -46,6 +46,7 @@ void fy_engine_destroy(fy_engine *engine) {
         return;
     if (engine->device->loss.status == FERRY_OK)
         fy_engine_reach(engine, fy_engine_fence(engine));
+    fy_engine_drop_transform_plans(engine);
     free_memory(engine);
     fy_free(engine);
 }

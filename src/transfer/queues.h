@@ -4,7 +4,7 @@
 
 #include "device/timeline.h"
 #include "pack/pack.h"
-#include "transfer/engine.h"
+#include "transfer/transforms.h"
 
 enum { FY_MAX_SLOTS = 32, FY_MAX_CHUNKS = 256, FY_MAX_TRANSFERS = 64, FY_MAX_COMPUTES = 128 };
 _Static_assert(FY_MAX_CHUNKS + FY_MAX_COMPUTES <= FY_MAX_UNSUBMITTED, "a timeline holds them all");
@@ -54,7 +54,7 @@ typedef struct fy_lane {
 
 typedef struct fy_compute {
     fy_ticket ticket;
-    fy_command plain; /* FY_ZERO or FY_MARK; else `dispatch` holds it */
+    fy_command plain; /* for FY_DISPATCH, `dispatch` holds it */
     fy_dispatch dispatch;
 } fy_compute;
 
@@ -67,6 +67,7 @@ struct fy_engine {
     unsigned idle_rounds;
     fy_lane lanes[2];
     fy_compute computes[FY_MAX_COMPUTES];
+    fy_transform_plan transform_plans[FY_KEPT_TRANSFORM_PLANS]; /* the latest used first */
 };
 
 #endif

@@ -192,6 +192,7 @@ void fy_note_scratch_copies(const fy_device *device, const fy_ir *ir,
         [FY_MISALIGNED] = "it starts at an offset that is not aligned",
         [FY_BOUND_TWICE] = "it shares a buffer with an output",
         [FY_TOO_MANY] = "the device has too few bindings, and arrays had to be packed together",
+        [FY_SPOILT] = "the kernel overwrites its input",
     };
     for (int i = 0; device->timeline && i < ir->array_count; i++) {
         if (!copies[i].cause || copies[i].is_empty)

@@ -15,7 +15,14 @@ typedef struct fy_scratch_copy {
     int64_t alignment;      /* of its first element; for fy_plan_shifting_copies() alone */
 
     /* Set by planning. */
-    enum { FY_NO_SCRATCH_COPY, FY_OUT_OF_ORDER, FY_MISALIGNED, FY_BOUND_TWICE, FY_TOO_MANY } cause;
+    enum {
+        FY_NO_SCRATCH_COPY,
+        FY_OUT_OF_ORDER,
+        FY_MISALIGNED,
+        FY_BOUND_TWICE,
+        FY_TOO_MANY,
+        FY_SPOILT
+    } cause;
     int scratch;   /* the argument whose scratch buffer it is in */
     fy_view moved; /* in that buffer; equal to `view` if there is no copy */
     /* Unless it is 0, the first contents are kept this many bytes on, and only changes go back. */

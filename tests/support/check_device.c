@@ -3,6 +3,7 @@
 #include "backends/backends.h"
 #include "backends/cpu/native.h"
 #include "base/math.h"
+#include "support/plain_transform.h"
 #include "support/test.h"
 
 #include <stdio.h>
@@ -103,6 +104,11 @@ static void count_users(const pending *work, int change) {
     } else if (command->kind == FY_DISPATCH) {
         for (int i = 0; i < command->dispatch.binding_count; i++)
             ((memory *)work->bindings[i].range.memory)->users += change;
+    } else if (command->kind == FY_TRANSFORM) {
+        ((memory *)command->transform.input.memory)->users += change;
+        ((memory *)command->transform.output.memory)->users += change;
+        if (command->transform.work.memory)
+            ((memory *)command->transform.work.memory)->users += change;
     }
 }
 
@@ -239,6 +245,31 @@ static void unload(void *self, void *code) {
     fy_cpu_backend.unload(self, code);
 }
 
+static bool has_transforms(void *self) {
+    (void)self;
+    return check.has_transforms;
+}
+
+static ferry_status plan_transform(void *self, const fy_transform *transform, void **plan,
+                                   int64_t *work_size) {
+    (void)self;
+    if (is_due_to_fail(CHECK_PLAN) || !(*plan = malloc(sizeof *transform)))
+        return FY_FAIL(FERRY_ERROR_MEMORY, "the checking device has no memory for a plan");
+    memcpy(*plan, transform, sizeof *transform);
+    *work_size = plain_transform_work(transform);
+    check.plans++;
+    check.plans_made++;
+    return FERRY_OK;
+}
+
+static void drop_transform(void *self, void *plan) {
+    for (const pending *work = ((device *)self)->first[FY_COMPUTE]; work; work = work->next)
+        if (work->command.kind == FY_TRANSFORM && work->command.transform.plan == plan)
+            violate("a plan is dropped only when no command uses it");
+    check.plans--;
+    free(plan);
+}
+
 static ferry_status check_range(fy_memory_range range, int64_t start_align, int64_t size_align) {
     const memory *whole = range.memory;
     RULE(whole && whole->kind == FY_DEVICE_MEMORY);
@@ -289,15 +320,34 @@ static ferry_status check_dispatch(const device *self, const fy_dispatch_command
     return FERRY_OK;
 }
 
+static bool ranges_meet(fy_memory_range a, fy_memory_range b) {
+    return a.memory == b.memory && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
+}
+
+static ferry_status check_transform(const fy_transform_command *command) {
+    const fy_transform *plan = command->plan;
+    FY_TRY(check_range(command->input, FY_TRANSFORM_ALIGNMENT, 4));
+    FY_TRY(check_range(command->output, FY_TRANSFORM_ALIGNMENT, 4));
+    if (command->work.size > 0)
+        FY_TRY(check_range(command->work, FY_TRANSFORM_ALIGNMENT, 4));
+    RULE(command->input.size == plain_transform_bytes(plan, plan->input));
+    RULE(command->output.size == plain_transform_bytes(plan, plan->output));
+    RULE(command->work.size == plain_transform_work(plan));
+    RULE(!ranges_meet(command->input, command->output));
+    check.transforms++;
+    return FERRY_OK;
+}
+
 static ferry_status submit(void *self, const fy_ticket *ticket, const fy_command *command) {
     device *own = self;
     RULE(!own->has_failed && ticket->serial == own->submitted[ticket->queue] + 1);
     for (int queue = 0; queue < FY_QUEUE_COUNT; queue++)
         RULE(ticket->waits[queue] <= own->submitted[queue]);
-    FY_TRY(command->kind == FY_COPY   ? check_copy(own, &command->copy)
-           : command->kind == FY_ZERO ? check_range(command->zero, 4, 4)
-           : command->kind == FY_MARK ? FERRY_OK
-                                      : check_dispatch(own, &command->dispatch));
+    FY_TRY(command->kind == FY_COPY        ? check_copy(own, &command->copy)
+           : command->kind == FY_ZERO      ? check_range(command->zero, 4, 4)
+           : command->kind == FY_MARK      ? FERRY_OK
+           : command->kind == FY_TRANSFORM ? check_transform(&command->transform)
+                                           : check_dispatch(own, &command->dispatch));
     pending *work = is_due_to_fail(CHECK_SUBMIT) ? NULL : malloc(sizeof *work);
     if (!work)
         return fail_device(own);
@@ -364,6 +414,17 @@ static void run_dispatch(const pending *work) {
     }
 }
 
+static void run_transform(const fy_transform_command *command) {
+    const fy_transform *plan = command->plan;
+    if (!plain_transform(plan, command->is_inverse, bytes_of(command->input),
+                         bytes_of(command->output)))
+        violate("a real result comes from the spectrum of a real array");
+    if (!fy_is_complex(plan->output))
+        memset(bytes_of(command->input), JUNK, (size_t)command->input.size);
+    if (command->work.memory)
+        memset(bytes_of(command->work), JUNK, (size_t)command->work.size);
+}
+
 /* Runs what the command needs and no more, so whatever lacks a wait happens too early. */
 static void run_until(device *self, fy_queue queue, uint64_t serial) {
     while (self->completed[queue] < serial && self->first[queue]) {
@@ -376,6 +437,8 @@ static void run_until(device *self, fy_queue queue, uint64_t serial) {
             memset(bytes_of(work->command.zero), 0, (size_t)work->command.zero.size);
         else if (work->command.kind == FY_DISPATCH)
             run_dispatch(work);
+        else if (work->command.kind == FY_TRANSFORM)
+            run_transform(&work->command.transform);
         drop_first(self, queue);
         self->completed[queue]++;
     }
@@ -412,6 +475,9 @@ const fy_backend check_backend = {
     .compile = compile,
     .load = load,
     .unload = unload,
+    .has_transforms = has_transforms,
+    .plan_transform = plan_transform,
+    .drop_transform = drop_transform,
     .submit = submit,
     .wait = wait_for,
 };

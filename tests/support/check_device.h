@@ -13,6 +13,7 @@ typedef enum check_call {
     CHECK_SUBMIT,
     CHECK_WAIT,
     CHECK_MAP,
+    CHECK_PLAN,
     CHECK_CALLS
 } check_call;
 
@@ -30,6 +31,8 @@ typedef struct check_controls {
     bool refuses_to_pin;
     int pinnings;
     fy_span pinned_by_application;
+    bool has_transforms;               /* by a plain sum, in the place of a library */
+    int transforms, plans, plans_made; /* that were submitted; that it has now; that it ever had */
     int violations;
     char first_violation[256];
 } check_controls;

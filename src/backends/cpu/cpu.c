@@ -151,7 +151,8 @@ static ferry_status submit(void *self, const fy_ticket *ticket, const fy_command
     case FY_COPY: copy(&command->copy); break;
     case FY_ZERO: zero(device, command->zero); break;
     case FY_DISPATCH: dispatch(device, &command->dispatch); break;
-    case FY_MARK: break;
+    case FY_MARK:
+    case FY_TRANSFORM: break; /* it has no plans for one */
     }
     device->completed[ticket->queue] = ticket->serial;
     return FERRY_OK;

@@ -80,6 +80,7 @@ static CUresult issue(const fy_command *command, CUstream stream) {
     case FY_ZERO: return zero(command->zero, stream);
     case FY_DISPATCH: return dispatch(&command->dispatch, stream);
     case FY_MARK: return CUDA_SUCCESS; /* its waits and its event are all that it is */
+    case FY_TRANSFORM: break;
     }
     return CUDA_ERROR_NOT_SUPPORTED;
 }
@@ -146,12 +147,16 @@ ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_comman
             result = fy_cu.cuStreamWaitEvent(own->stream, event, 0);
         records |= ticket->waits[i] != 0;
     }
-    if (result == CUDA_SUCCESS)
+    ferry_status status = FERRY_OK; /* cuFFT has errors of its own */
+    if (result == CUDA_SUCCESS && command->kind == FY_TRANSFORM)
+        status = fy_cuda_transform(device, &command->transform, own->stream);
+    else if (result == CUDA_SUCCESS)
         result = issue(command, own->stream);
     own->submitted = ticket->serial;
     if (result == CUDA_SUCCESS && records)
         result = record(own);
-    return fy_cuda_leave(result, "submitting a command");
+    FY_TRY(fy_cuda_leave(result, "submitting a command"));
+    return status;
 }
 
 /* A command with no event yet would get one behind all the others, so waiting for the stream is the

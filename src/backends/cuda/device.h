@@ -3,8 +3,8 @@
 #ifndef FY_BACKENDS_CUDA_DEVICE_H
 #define FY_BACKENDS_CUDA_DEVICE_H
 
+#include "backends/cuda/cufft_library.h"
 #include "backends/cuda/driver.h"
-#include "backends/cuda/nvrtc_library.h"
 #include "backends/fit.h"
 
 enum { FY_CUDA_EVENTS = 1024 };
@@ -23,6 +23,8 @@ typedef struct fy_cuda {
     CUcontext context;
     CUdevice ordinal;
     fy_nvrtc compiler;
+    bool has_sought_cufft, has_cufft;
+    fy_cufft cufft;
     fy_group_limits group;
     fy_cuda_queue queues[FY_QUEUE_COUNT];
 } fy_cuda;
@@ -65,6 +67,14 @@ ferry_status fy_cuda_compile(void *self, const fy_source *source, fy_text *binar
 ferry_status fy_cuda_load_code(void *self, const fy_text *binary, const fy_interface *interface,
                                void **code);
 void fy_cuda_unload(void *self, void *code);
+
+/* cufft.c */
+bool fy_cuda_has_transforms(void *self);
+ferry_status fy_cuda_plan_transform(void *self, const fy_transform *transform, void **plan,
+                                    int64_t *work_size);
+void fy_cuda_drop_transform(void *self, void *plan);
+ferry_status fy_cuda_transform(const fy_cuda *device, const fy_transform_command *command,
+                               CUstream stream); /* in the context */
 
 /* commands.c */
 ferry_status fy_cuda_submit(void *self, const fy_ticket *ticket, const fy_command *command);

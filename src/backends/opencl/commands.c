@@ -209,6 +209,7 @@ static cl_int issue(const fy_opencl *device, const place *at, const fy_command *
     case FY_ZERO: return zero(at, command->zero);
     case FY_DISPATCH: return dispatch(device, at, &command->dispatch);
     case FY_MARK: return mark(at);
+    case FY_TRANSFORM: break;
     }
     return CL_INVALID_OPERATION;
 }

@@ -4,6 +4,7 @@
 #include "run/graph/excerpt.h"
 #include "run/graph/guards.h"
 #include "run/graph/position.h"
+#include "run/graph/transforms.h"
 
 typedef struct expansion {
     fy_caller caller;
@@ -107,6 +108,11 @@ static bool is_read_too_late(const fy_nodes *nodes, const fy_bound *bound, int i
 
 static ferry_status add_pipeline(fy_nodes *nodes, ferry_kernel *kernel, const fy_bound *given,
                                  const fy_call_site *site) {
+    bool is_taken = false;
+    if (given->signature->is_transform)
+        FY_TRY(fy_nodes_offer_transform(nodes, kernel, given, site, &is_taken));
+    if (is_taken)
+        return FERRY_OK;
     const fy_ir *ir = given->program->ir;
     expansion *work = fy_arena_allocate(&nodes->arena, sizeof *work + (size_t)ir->temporary_count *
                                                                           sizeof(fy_temporary *));

@@ -39,12 +39,14 @@ typedef struct fy_routine {
                         fy_block_layout *layouts);
 
     /* These need the turn. `close` is called before the engine and the device are closed. `run`
-     * finds the outputs' old values in their blocks, except for the outputs in `sets_all`. */
+     * finds the outputs' old values in their blocks, except for the outputs in `sets_all`. A
+     * built-in routine has neither `open` nor `close`, and no code. */
     ferry_status (*open)(struct fy_routine *self, fy_cache *cache, void **code);
     void (*close)(void *code);
     ferry_status (*run)(const struct fy_routine *self, const fy_routine_call *call);
 
     uint32_t sets_all;     /* a bit for each output of which it sets every element */
+    uint32_t spoils;       /* a bit for each input that it may overwrite, and so gets a copy of */
     const char *why_whole; /* NULL, or a sentence to end the refusal of what does not fit */
 
     /* `open` may set these. */

@@ -93,7 +93,9 @@ void fy_plan_routine_copies(const fy_device *device, const fy_program *program,
         fy_scratch_copy *copy = &copies[i];
         fy_view wanted = wanted_view(&program->ir->arrays[i], &layouts[i]);
         wanted.start = copy->view.start;
-        if (!fy_views_equal(&wanted, &copy->view))
+        if (program->routine->spoils >> i & 1)
+            copy->cause = FY_SPOILT;
+        else if (!fy_views_equal(&wanted, &copy->view))
             copy->cause = FY_OUT_OF_ORDER;
         else if (wanted.start % fy_max(program->routine->alignment, wanted.element_size) != 0)
             copy->cause = FY_MISALIGNED;

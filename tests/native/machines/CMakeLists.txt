@@ -22,8 +22,12 @@ endfunction()
 
 set(subjects containers integrated)
 if(FERRY_HAS_CUDA)
-  list(APPEND subjects nvidia)
+  list(APPEND subjects nvidia cufft)
   add_stand_in(stand_in_cuda driver libcuda.so.1 cuda_driver.c cuda_defaults.c)
+  add_stand_in(stand_in_cufft cufft libcufft.so cufft.c)
+  target_link_libraries(stand_in_cufft PRIVATE ${CMAKE_DL_LIBS})
+  target_compile_definitions(stand_in_cufft
+                             PRIVATE STAND_IN_DRIVER="$<TARGET_FILE:stand_in_cuda>")
   foreach(release 12.4 12.9 13.0)
     string(REPLACE . ";" numbers ${release})
     list(GET numbers 0 major)

@@ -109,8 +109,8 @@ int loads_of(const char *part) {
 }
 
 void *wrapped_dlopen(const char *name, int flags) {
-    static const char *const drivers[] = {"libcuda",   "libnvrtc", "libvulkan",
-                                          "libOpenCL", "libwgpu",  "libwebgpu"};
+    static const char *const drivers[] = {"libcuda", "libnvrtc",  "libvulkan", "libOpenCL",
+                                          "libwgpu", "libwebgpu", "libcufft"};
     struct library *given = find_library(name);
     for (int i = 0; i < FY_COUNT_OF(drivers) && !given; i++)
         if (strstr(name, drivers[i]))
@@ -143,6 +143,10 @@ stand_in_driver *give_cuda(stand_in_driver driver) {
 stand_in_compiler *give_nvrtc(const char *release, const char *name) {
     const char *file = starts_with(release, "13") ? "libnvrtc.so.13" : "libnvrtc.so.12";
     return give_stand_in(name ? name : file, release, file);
+}
+
+stand_in_transformer *give_cufft(const char *name) {
+    return give_stand_in(name, "cufft", "libcufft.so");
 }
 
 /* ---- What Ferry makes of it ---- */

@@ -39,6 +39,7 @@ void give_library(const char *part, const char *path);
  * what it can be loaded by; with NULL, the usual one. */
 stand_in_driver *give_cuda(stand_in_driver driver);
 stand_in_compiler *give_nvrtc(const char *release, const char *name);
+stand_in_transformer *give_cufft(const char *name);
 
 /* How many times the library has loaded what has `part` in its name, as given above. */
 int loads_of(const char *part);

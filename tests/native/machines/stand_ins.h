@@ -30,6 +30,14 @@ typedef struct stand_in_compiler {
     atomic_int compiling_threads;
 } stand_in_compiler;
 
+/* So does cuFFT. It refuses calls that are out of order, or outside a context. */
+typedef struct stand_in_transformer {
+    bool refuses_card; /* a test sets these two */
+    int run_error;
+    int plans;
+    char last_run[64]; /* its function, lengths, count and direction */
+} stand_in_transformer;
+
 /* The real libraries keep memory for each thread that this counts. */
 static inline void count_thread(atomic_int *threads) {
     static _Thread_local bool is_counted;
