@@ -6,6 +6,7 @@
 #include "lang/footprint.h"
 #include "lang/indirect/keys.h"
 #include "lang/indirect/part.h"
+#include "lang/ir/rewriter.h"
 
 #include <math.h>
 #include <string.h>
@@ -129,44 +130,36 @@ static void find_slice(splitter *s, int which) {
 
 /* ---- Sections ---- */
 
-static fy_expr *hold(fy_part_maker *m, fy_expr *value) {
-    fy_expr *variable = fy_make_variable(&m->build, NULL, value->type);
-    fy_add_assignment(&m->build, variable, value);
-    return variable;
-}
-
-static fy_expr *again(fy_part_maker *m, const fy_expr *leaf) {
-    return fy_make(&m->build, *leaf);
-}
-
 static fy_expr *place_of(splitter *s, const fy_access *access, int axis) {
     fy_part_maker *m = &s->maker;
     fy_expr *index = fy_copy_part_expr(m, access->indices[axis]);
     fy_border border = fy_border_along(own_array(s)->borders, axis);
     if (border != FY_BORDER_WRAP && border != FY_BORDER_MIRROR && border != FY_BORDER_REFLECT)
-        return hold(m, index);
+        return fy_make_held(&m->build, index);
     fy_expr extent = {FY_EXTENT, FERRY_I64, m->arrays[access->array], axis};
     m->part->ir->has_inner_borders = true;
-    return hold(m,
-                fy_make(&m->build, (fy_expr){FY_BORDER, FERRY_I64, (int)border, .operand_count = 2,
-                                             .operands = {index, fy_make(&m->build, extent)}}));
+    return fy_make_held(
+        &m->build,
+        fy_make(&m->build, (fy_expr){FY_BORDER, FERRY_I64, (int)border, .operand_count = 2,
+                                     .operands = {index, fy_make(&m->build, extent)}}));
 }
 
 /* Whether a place is on the section's side of its start, or of its end. The first and the last
  * section take the indices beyond them, which then fault or meet a border. */
-static fy_expr *is_within(splitter *s, int cut, bool of_end, const fy_expr *place) {
+static fy_expr *is_within(splitter *s, int cut, bool of_end, fy_expr *place) {
     fy_part_maker *m = &s->maker;
     fy_builder *b = &m->build;
     fy_expr *numbers[2];
     for (int i = 0; i < 2; i++)
         numbers[i] = fy_make_binary(b, FY_ADD, fy_make_leaf(b, FY_INDEX, FERRY_I64, cut),
                                     fy_make_integer(b, FERRY_I64, of_end));
-    fy_expr *bound = fy_make_binary(b, FY_MULTIPLY, numbers[0], again(m, s->widths[cut]));
-    fy_expr *outermost =
-        of_end ? again(m, m->part->ir->indices[cut].bound) : fy_make_integer(b, FERRY_I64, 0);
+    fy_expr *bound = fy_make_binary(b, FY_MULTIPLY, numbers[0], fy_clone_expr(b, s->widths[cut]));
+    fy_expr *outermost = of_end ? fy_clone_expr(b, m->part->ir->indices[cut].bound)
+                                : fy_make_integer(b, FERRY_I64, 0);
     return fy_make_binary(b, FY_OR, fy_make_binary(b, FY_EQUAL, numbers[1], outermost),
-                          of_end ? fy_make_binary(b, FY_LESS, again(m, place), bound)
-                                 : fy_make_binary(b, FY_LESS_EQUAL, bound, again(m, place)));
+                          of_end
+                              ? fy_make_binary(b, FY_LESS, fy_clone_expr(b, place), bound)
+                              : fy_make_binary(b, FY_LESS_EQUAL, bound, fy_clone_expr(b, place)));
 }
 
 typedef struct placing {
@@ -180,7 +173,8 @@ static bool use_places(void *user, const fy_stmt *stmt) {
     const fy_sections *sections = p->s->sections;
     for (int cut = 0; cut < sections->count; cut++)
         if (fy_touches(stmt, p->s->maker.arrays[sections->array]))
-            stmt->access->indices[sections->cuts[cut].axis] = again(&p->s->maker, p->places[cut]);
+            stmt->access->indices[sections->cuts[cut].axis] =
+                fy_clone_expr(&p->s->maker.build, p->places[cut]);
     return false;
 }
 
@@ -219,7 +213,7 @@ static void hold_key(splitter *s, int source) {
     const fy_access *access = s->listing.items[source].stmt->access;
     for (int axis = 0; axis < fy_access_rank(s->listing.ir, access); axis++)
         s->key_indices[source][axis] =
-            hold(&s->maker, fy_copy_part_expr(&s->maker, access->indices[axis]));
+            fy_make_held(&s->maker.build, fy_copy_part_expr(&s->maker, access->indices[axis]));
     fy_copy_part_stmt(&s->maker, source);
 }
 
@@ -229,14 +223,14 @@ static fy_access *gathered_element(splitter *s, const fy_access *load) {
     *element = (fy_access){.array = s->gathered, .position = load->position};
     fy_expr **index = element->indices;
     if (!s->is_keyed) {
-        *index++ = again(m, s->slot);
+        *index++ = fy_clone_expr(&m->build, s->slot);
         for (int v = m->added_variables; v < m->part->ir->rank; v++)
             *index++ = fy_make_leaf(&m->build, FY_INDEX, FERRY_I64, v);
         return element;
     }
     *index++ = fy_make_integer(&m->build, FERRY_I64, s->load_count);
     for (int axis = 0; axis < s->listing.ir->arrays[s->key.array].rank; axis++)
-        *index++ = again(m, s->key_indices[s->key.sources[s->load_count]][axis]);
+        *index++ = fy_clone_expr(&m->build, s->key_indices[s->key.sources[s->load_count]][axis]);
     for (int axis = 0; axis < own_array(s)->rank; axis++)
         if (s->key.free_axes >> axis & 1)
             *index++ = fy_copy_part_expr(m, load->indices[axis]);
@@ -260,7 +254,7 @@ static void replace_load(splitter *s, int number) {
     if (!s->is_keyed)
         fy_add_assignment(
             b, s->slot,
-            fy_make_binary(b, FY_ADD, again(&s->maker, s->slot), fy_make_integer(b, FERRY_I64, 1)));
+            fy_make_binary(b, FY_ADD, fy_clone_expr(b, s->slot), fy_make_integer(b, FERRY_I64, 1)));
 }
 
 static bool replace(fy_part_maker *m, int number) {
@@ -303,7 +297,7 @@ static void make_part(splitter *s, int which, fy_split_part *part) {
         /* Where a key is out of range, it is the kernel's own access that is to be reported. */
         if (s->is_keyed && s->is_by_sections)
             part->ir->arrays[s->gathered].borders = fy_on_all_axes(FY_BORDER_ZERO);
-        s->slot = hold(m, fy_make_integer(&m->build, FERRY_I64, 0));
+        s->slot = fy_make_held(&m->build, fy_make_integer(&m->build, FERRY_I64, 0));
     }
     fy_finish_part(m, &body);
 }

@@ -215,6 +215,12 @@ void fy_add_assignment(fy_builder *b, const fy_expr *variable, fy_expr *value) {
     fy_add_stmt(b, FY_ASSIGN, value)->target = variable->id;
 }
 
+fy_expr *fy_make_held(fy_builder *b, fy_expr *value) {
+    fy_expr *variable = fy_make_variable(b, NULL, value->type);
+    fy_add_assignment(b, variable, value);
+    return variable;
+}
+
 void fy_assign_integer(fy_builder *b, const fy_expr *variable, int64_t value) {
     fy_add_assignment(b, variable, fy_make_integer(b, variable->type, value));
 }

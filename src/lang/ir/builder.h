@@ -62,6 +62,9 @@ fy_stmt *fy_add_stmt(fy_builder *b, fy_stmt_kind kind, fy_expr *value);
 void fy_add_assignment(fy_builder *b, const fy_expr *variable, fy_expr *value);
 void fy_assign_integer(fy_builder *b, const fy_expr *variable, int64_t value);
 
+/* Assigns the value to a new variable, and gives that. */
+fy_expr *fy_make_held(fy_builder *b, fy_expr *value);
+
 /* The list becomes part of the one that is being built. */
 void fy_add_list(fy_builder *b, fy_stmt *list);
 

@@ -473,6 +473,10 @@ static inline bool fy_is_assignment(const fy_stmt *stmt) {
     return stmt->kind == FY_ASSIGN || stmt->kind == FY_LOAD;
 }
 
+static inline bool fy_declares_or_assigns(const fy_stmt *stmt) {
+    return stmt->kind == FY_DECLARE || fy_is_assignment(stmt);
+}
+
 static inline bool fy_clears_shared(const fy_ir_local *locals, const fy_stmt *stmt) {
     return stmt->kind == FY_CLEAR && locals[stmt->target].space == FY_GROUP_SPACE;
 }

@@ -54,3 +54,11 @@ void fy_rewrite_list(fy_rewriter *r, const fy_stmt *list) {
         if (!r->stmt || !r->stmt(r, stmt))
             fy_rewrite_parts(r, stmt);
 }
+
+static fy_expr *copy_leaf(fy_rewriter *r, const fy_expr *expr) {
+    return expr->operand_count == 0 ? fy_make(r->builder, *expr) : NULL;
+}
+
+fy_expr *fy_clone_expr(fy_builder *b, fy_expr *expr) {
+    return fy_rewrite_expr(&(fy_rewriter){b, NULL, copy_leaf}, expr);
+}

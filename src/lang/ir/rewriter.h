@@ -20,6 +20,9 @@ struct fy_rewriter {
 fy_expr *fy_rewrite_expr(fy_rewriter *r, fy_expr *expr);
 void fy_rewrite_list(fy_rewriter *r, const fy_stmt *list);
 
+/* A copy that shares no node. The analysis marks nodes, so no two uses may share one. */
+fy_expr *fy_clone_expr(fy_builder *b, fy_expr *expr);
+
 /* These keep the node, and rewrite what is in it. */
 fy_access *fy_rewrite_access(fy_rewriter *r, const fy_access *access); /* always a copy */
 fy_stmt *fy_rewrite_parts(fy_rewriter *r, const fy_stmt *stmt);        /* adds the copy */

@@ -37,8 +37,7 @@ static bool reads(const fy_expr *expr, int variable) {
     return expr->op == FY_VARIABLE && expr->id == variable;
 }
 
-/* Adds a copy of a statement that has no others within it. */
-static fy_stmt *add_part(fy_part_splitter *s, const fy_stmt *stmt, int target, fy_expr *value) {
+fy_stmt *fy_add_split_copy(fy_part_splitter *s, const fy_stmt *stmt, int target, fy_expr *value) {
     fy_stmt bare = *stmt;
     bare.value = NULL;
     fy_stmt *made = fy_rewrite_parts(&s->rewriter, &bare);
@@ -55,17 +54,18 @@ static void split_assignment(fy_part_splitter *s, const fy_stmt *stmt) {
     bool is_crossed = values[1] && reads(values[1], stmt->target);
     fy_expr *first =
         is_crossed ? fy_make_variable(s->rewriter.builder, NULL, parts[0]->type) : parts[0];
-    add_part(s, stmt, first->id, values[0]);
-    add_part(s, stmt, parts[1]->id, values[1]);
+    fy_add_split_copy(s, stmt, first->id, values[0]);
+    fy_add_split_copy(s, stmt, parts[1]->id, values[1]);
     if (is_crossed)
-        add_part(s, stmt, stmt->target, first);
+        fy_add_split_copy(s, stmt, stmt->target, first);
 }
 
 static void split_local_access(fy_part_splitter *s, const fy_stmt *stmt) {
     for (int part = 0; part < 2; part++) {
-        fy_stmt *made = stmt->kind == FY_LOAD
-                            ? add_part(s, stmt, fy_split_variable(s, stmt->target)[part]->id, NULL)
-                            : add_part(s, stmt, 0, fy_split_part(s, stmt->value, part));
+        fy_stmt *made =
+            stmt->kind == FY_LOAD
+                ? fy_add_split_copy(s, stmt, fy_split_variable(s, stmt->target)[part]->id, NULL)
+                : fy_add_split_copy(s, stmt, 0, fy_split_part(s, stmt->value, part));
         made->access->array = part ? s->twins[stmt->access->array] : stmt->access->array;
     }
 }
@@ -77,8 +77,8 @@ static bool split_stmt(fy_rewriter *r, const fy_stmt *stmt) {
     if (stmt->access && s->twins[stmt->access->array]) {
         split_local_access(s, stmt);
     } else if ((stmt->kind == FY_CLEAR || stmt->kind == FY_ALLOCATE) && s->twins[stmt->target]) {
-        add_part(s, stmt, stmt->target, NULL);
-        add_part(s, stmt, s->twins[stmt->target], NULL);
+        fy_add_split_copy(s, stmt, stmt->target, NULL);
+        fy_add_split_copy(s, stmt, s->twins[stmt->target], NULL);
     } else if ((stmt->kind == FY_ASSIGN || stmt->kind == FY_DECLARE) &&
                (s->parts[stmt->target][0] ||
                 fy_is_complex(r->builder->variables[stmt->target].type))) {

@@ -22,6 +22,9 @@ void fy_split_complex(fy_part_splitter *s, fy_builder *b, const fy_stmt *body);
 /* The new form of one part of a complex expression: 0 for the real, 1 for the imaginary. */
 fy_expr *fy_split_part(fy_part_splitter *s, const fy_expr *expr, int part);
 
+/* Adds a copy of a statement that has no others within it, with this target and value. */
+fy_stmt *fy_add_split_copy(fy_part_splitter *s, const fy_stmt *stmt, int target, fy_expr *value);
+
 /* The two variables that replace a complex one. */
 fy_expr *const *fy_split_variable(fy_part_splitter *s, int id);
 

@@ -40,12 +40,6 @@ static fy_expr *make_element(draft_splitter *s, const fy_expr *value) {
     return fy_make_binary(b, FY_BIT_OR, high, bits_of(b, real));
 }
 
-static fy_stmt *copy_without_value(fy_part_splitter *s, const fy_stmt *stmt) {
-    fy_stmt bare = *stmt;
-    bare.value = NULL;
-    return fy_rewrite_parts(&s->rewriter, &bare);
-}
-
 static bool split_access(fy_part_splitter *splitter, const fy_stmt *stmt) {
     draft_splitter *s = (draft_splitter *)splitter;
     fy_builder *b = &s->lw->build;
@@ -53,17 +47,17 @@ static bool split_access(fy_part_splitter *splitter, const fy_stmt *stmt) {
     if (!array->complex_type)
         return false;
     if (stmt->kind == FY_LOAD) {
-        copy_without_value(splitter, stmt);
+        fy_add_split_copy(splitter, stmt, stmt->target, NULL);
         b->variables[stmt->target].type = array->type;
         s->is_whole[stmt->target] = true;
         for (int part = 0; part < 2; part++)
             splitter->parts[stmt->target][part] =
                 take_part(b, fy_make_leaf(b, FY_VARIABLE, array->type, stmt->target), part);
     } else if (stmt->kind == FY_STORE) {
-        copy_without_value(splitter, stmt)->value = make_element(s, stmt->value);
+        fy_add_split_copy(splitter, stmt, stmt->target, NULL)->value = make_element(s, stmt->value);
     } else {
         for (int part = 0; part < 2; part++) {
-            fy_stmt *made = copy_without_value(splitter, stmt);
+            fy_stmt *made = fy_add_split_copy(splitter, stmt, stmt->target, NULL);
             made->value = fy_split_part(splitter, stmt->value, part);
             made->access->indices[array->rank - 1] = fy_make_integer(b, FERRY_I64, part);
         }

@@ -33,7 +33,7 @@ static fy_expr *look_up(fy_rewriter *r, const fy_expr *expr) {
 
 /* Only the assignments of the outermost list are copied, so all others count as data. */
 static bool pin(void *user, const fy_stmt *stmt) {
-    if (fy_sets_variable(stmt))
+    if (fy_declares_or_assigns(stmt))
         ((fy_dependence *)user)->sources[stmt->target] |= FY_ON_DATA;
     return false;
 }
@@ -54,7 +54,7 @@ static void split_body(tabulator *t, const fy_stmt *body) {
     fy_builder *b = &t->pass.s->build;
     fy_rewriter copier = {b};
     for (const fy_stmt *stmt = body; stmt; stmt = stmt->next) {
-        bool is_column = fy_sets_variable(stmt) &&
+        bool is_column = fy_declares_or_assigns(stmt) &&
                          fy_is_alike_in_rows(t->dependence, fy_stmt_sources(t->dependence, stmt));
         fy_rewrite_parts(is_column ? &copier : &t->pass.rewriter, stmt);
         if (is_column) {

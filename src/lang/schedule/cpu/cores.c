@@ -31,7 +31,7 @@ typedef struct placed_list {
 /* ---- Variables ---- */
 
 static bool count_assignment(void *user, const fy_stmt *stmt) {
-    if (fy_sets_variable(stmt))
+    if (fy_declares_or_assigns(stmt))
         ((row_piece *)user)->variables[stmt->target].assignments++;
     return false;
 }
@@ -51,7 +51,7 @@ static void note_uses(const row_piece *p, const fy_stmt *stmt, const fy_stmt *en
         note_reads(p, stmt->value);
         for (int axis = 0; stmt->access && axis < FERRY_MAX_RANK; axis++)
             note_reads(p, stmt->access->indices[axis]);
-        if (fy_sets_variable(stmt))
+        if (fy_declares_or_assigns(stmt))
             p->variables[stmt->target].is_set = true;
     }
 }

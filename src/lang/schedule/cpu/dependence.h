@@ -52,10 +52,6 @@ unsigned fy_control_sources(const fy_dependence *d, const fy_stmt *stmt);
 /* Of all that a statement computes and does. Each invocation makes its own stores. */
 unsigned fy_stmt_sources(const fy_dependence *d, const fy_stmt *stmt);
 
-static inline bool fy_sets_variable(const fy_stmt *stmt) {
-    return stmt->kind == FY_DECLARE || stmt->kind == FY_ASSIGN || stmt->kind == FY_LOAD;
-}
-
 /* Whether it is or holds a jump out of the loop that it lies in. */
 bool fy_jumps_out(const fy_stmt *stmt);
 

@@ -51,7 +51,7 @@ static void note_list(widener *w, const fy_stmt *list) {
         int outside = w->segment;
         if (stmt->kind == FY_BLOCK)
             w->segment = ++w->segment_count;
-        if (fy_sets_variable(stmt))
+        if (fy_declares_or_assigns(stmt))
             note_use(w, stmt->target, true);
         if (stmt->kind == FY_CLEAR)
             note_local(w, stmt->target);

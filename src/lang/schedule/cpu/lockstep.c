@@ -175,7 +175,7 @@ static void note_late_reads(splitter *p, const fy_expr *expr) {
 
 static bool note_late(void *user, const fy_stmt *stmt) {
     splitter *p = user;
-    if (fy_sets_variable(stmt))
+    if (fy_declares_or_assigns(stmt))
         p->late_uses[stmt->target] = p->late_sets[stmt->target] = p->segment_count + 1;
     note_late_reads(p, stmt->value);
     for (int i = 0; i < stmt->operand_count; i++)
@@ -187,7 +187,7 @@ static bool note_late(void *user, const fy_stmt *stmt) {
 
 /* Whether the statement may go before those that wait for gathers. */
 static bool can_be_early(const splitter *p, const fy_stmt *stmt) {
-    if (!fy_sets_variable(stmt) || p->late_uses[stmt->target] == p->segment_count + 1)
+    if (!fy_declares_or_assigns(stmt) || p->late_uses[stmt->target] == p->segment_count + 1)
         return false;
     const fy_access *access = stmt->access;
     if (!access)
@@ -319,7 +319,7 @@ static fy_expr *substitute(fy_rewriter *r, const fy_expr *expr) {
 }
 
 static bool sets_counter(void *user, const fy_stmt *stmt) {
-    return fy_sets_variable(stmt) && stmt->target == ((const substitution *)user)->counter;
+    return fy_declares_or_assigns(stmt) && stmt->target == ((const substitution *)user)->counter;
 }
 
 /* Unlike fy_count_rounds(), this is certain, for a loop with no jumps. */
@@ -404,7 +404,7 @@ static void split_list(splitter *p, const fy_stmt *list) {
 
 static bool survey_stmt(void *user, const fy_stmt *stmt) {
     splitter *p = user;
-    if (fy_sets_variable(stmt))
+    if (fy_declares_or_assigns(stmt))
         p->assignments[stmt->target]++;
     if (stmt->kind == FY_STORE && !stmt->access->is_local)
         p->made.stores_apart &= fy_steps_by_one(p->dependence, stmt->access);

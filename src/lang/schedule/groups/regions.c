@@ -43,7 +43,7 @@ static bool outlives_region(const cutter *c, int id) {
 
 /* -1 if it sets none. */
 static int slot_set_by(const cutter *c, const fy_stmt *stmt) {
-    if (stmt->kind == FY_DECLARE || stmt->kind == FY_ASSIGN || stmt->kind == FY_LOAD)
+    if (fy_declares_or_assigns(stmt))
         return stmt->target;
     if (stmt->kind == FY_CLEAR)
         return c->variable_count + stmt->target;
