@@ -23,6 +23,11 @@ kernel leap(in u32 a[h][w] clamp, inout u32 b[h][w], in u32 field[h][w]) for (y 
     b[y][x] = a[y + 1][x] * field[y][x] + a[y][x - 2] - 3 * b[y][x];
 }
 kernel bump(inout u32 a[h][w]) for (y < h, x < w) { a[y][x] = a[y][x] * 9 + y; }
+kernel relax(inout u32 a[h][w], i64 colour) for (y < h - 2, j < (w - 2) / 2) {
+    i64 x = 1 + 2 * j + ((y + colour) & 1);
+    a[y + 1][x] = a[y][x] + 3 * a[y + 2][x] + 5 * a[y + 1][x - 1] + 7 * a[y + 1][x + 1];
+}
+kernel walls(inout u32 a[h][w]) for (y < h) { a[y][0] = a[y][1]; a[y][w - 1] = y; }
 kernel stripes(in u32 a[h][w], out u32 b[h][w]) for (y < h, x < w) {
     if (a[y][x] & 4) b[y][x] = a[y][x] + x;
 }
@@ -48,6 +53,8 @@ STATEMENTS = [
     "record(A, at, trace[t]);",
     "total(A, sums[t]);",
     "bump(A);",
+    "relax(A, t);",
+    "walls(A);",
     "stripes(A, B);",
     "spread(A, A, 2);",
     "twice(A, A, t);",
@@ -126,13 +133,20 @@ def test_random_loops_are_the_same_on_dask(body, chunks, steps, is_all_lazy, is_
     compare(looping(body), given, chunked, ["a", "b", "trace", "sums"], **options)
 
 
-def test_halos_are_exchanged_once_for_several_steps():
-    body = "leap(a, b, field); swap(a, b); inject(a, at, pulse[t]); record(a, at, trace[t]);"
+@pytest.mark.parametrize(
+    "body",
+    [
+        "leap(a, b, field); swap(a, b); inject(a, at, pulse[t]); record(a, at, trace[t]);",
+        "spread(a, c, t); swap(a, c); walls(a); total(a, sums[t]);",
+        "relax(a, t);",
+    ],
+)
+def test_halos_are_exchanged_once_for_several_steps(body):
     chunks = {"a": 40, "b": 40, "field": 40, "trace": -1, "sums": -1}
     given = arguments((80, 120), 16)
-    a, *_ = compare(looping(body), given, chunks, ["a", "b", "trace"])
+    a, *_ = compare(looping(body), given, chunks, ["a", "b", "trace", "sums"])
     assert a.chunks == ((40,) * 2, (40,) * 3)
-    assert 0 < count_tasks(a, "run-") <= 3 * a.npartitions
+    assert 0 < count_tasks(a, "run-") <= 4 * a.npartitions
 
 
 def test_the_graph_grows_with_chunks_and_exchanges():

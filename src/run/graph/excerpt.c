@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_SPARSE_POINTS = 1 << 12 };
-
 /* ---- Making one ---- */
 
 /* It is a kernel that does nothing, so that arguments are bound as for any other. */
@@ -176,22 +174,31 @@ static ferry_status check_inputs_are_kept(const expansion *work, const ferry_ste
     return FERRY_OK;
 }
 
-/* Whether it has few points, can run twice, and writes elsewhere than at its own indices, as a
- * source of waves does. */
+bool fy_has_index_data(const fy_ir *ir) {
+    bool has = false;
+    for (int i = 0; i < ir->array_count; i++)
+        has |= ir->facts->arrays[i].is_index_data;
+    return has;
+}
+
+/* Whether it can run twice, and writes elsewhere than at its own indices, as a source of waves or a
+ * red-black sweep does. */
 static bool is_sparse(const fy_node *node) {
     const fy_ir *ir = node->program->ir;
     int64_t points = 1;
     for (int v = 0; v < fy_outer_rank(ir); v++)
         points *= node->box.end[v];
-    bool strays = ir->rank == 0;
+    bool strays = ir->rank == 0, shares = false;
     for (int i = 0; i < ir->array_count; i++) {
         const fy_array_facts *facts = &ir->facts->arrays[i];
         if (ir->arrays[i].role == FERRY_REDUCE)
             return false;
+        shares |= ir->arrays[i].is_shared;
         for (int axis = 0; ir->arrays[i].role != FERRY_IN && axis < ir->arrays[i].rank; axis++)
-            strays |= facts->runs[axis] == 0 && !facts->combs;
+            strays |= facts->runs[axis] == 0 && (ir->arrays[i].role == FERRY_INOUT || !facts->combs);
     }
-    return strays && points > 0 && points <= MOST_SPARSE_POINTS && !ir->has_atomics;
+    return strays && points > 0 && !ir->has_atomics &&
+           (points <= FY_FEW_POINTS || (!fy_has_index_data(ir) && !shares));
 }
 
 static ferry_status find_arrays(expansion *work, const fy_bound *bound) {

@@ -1,6 +1,7 @@
 #include "run/plan/parts.h"
 #include "base/math.h"
 #include "run/plan/routines.h"
+#include "run/plan/sieve.h"
 
 #include <string.h>
 
@@ -169,140 +170,47 @@ static ferry_status add_needed(finder *work, int number) {
     return FERRY_OK;
 }
 
-/* ---- Sparse stages ---- */
-
-typedef struct sieve {
+typedef struct sifting {
     finder *work;
     int number;
-    const fy_ir *ir;
-    const fy_scene *scene;
-    fy_cover needed[FY_MAX_ARRAYS]; /* of each of its arrays, by the later stages */
-    fy_footprint of_box[FY_MAX_ARRAYS], of_corner[FY_MAX_ARRAYS];
+    fy_box hull; /* of the points found */
     bool has_found;
-    fy_box run, hull; /* the points that are not yet a part, and all those found */
-} sieve;
+    fy_cover needed[FY_MAX_ARRAYS]; /* of each of the stage's arrays, by the later stages */
+} sifting;
 
-static int64_t count_shared(const fy_spans *a, const fy_spans *b) {
-    int64_t count = 0;
-    for (int i = 0; i < a->count; i++)
-        for (int j = 0; j < b->count; j++)
-            count += fy_max(fy_min(a->end[i], b->end[j]) - fy_max(a->begin[i], b->begin[j]), 0);
-    return count;
-}
-
-/* Tells whether the box writes some of what is needed, and whether it writes nothing else. */
-static ferry_status weigh(sieve *s, const fy_box *box, bool *meets, bool *is_within) {
-    FY_TRY(fy_find_footprints(s->scene, box, s->of_box, &(fy_proof){0}));
-    *meets = false;
-    *is_within = true;
-    for (int i = 0; i < s->ir->array_count; i++) {
-        const fy_cover *written = &s->of_box[i].written, *needed = &s->needed[i];
-        bool own_meets = written->any && needed->any;
-        for (int axis = 0; own_meets && axis < s->ir->arrays[i].rank; axis++) {
-            const fy_spans *spans = &written->axes[axis];
-            int64_t shared = count_shared(spans, &needed->axes[axis]);
-            own_meets = shared > 0;
-            *is_within &= shared == count_shared(spans, spans);
-        }
-        *meets |= own_meets;
-    }
-    return FERRY_OK;
-}
-
-/* Cutting the box that was last weighed is no use if its first point may write as much. */
-static ferry_status is_worth_cutting(sieve *s, const fy_box *box, bool *is) {
-    fy_box corner = *box;
-    for (int v = 0; v < fy_outer_rank(s->ir); v++)
-        corner.end[v] = corner.begin[v] + 1;
-    FY_TRY(fy_find_footprints(s->scene, &corner, s->of_corner, &(fy_proof){0}));
-    *is = false;
-    for (int i = 0; i < s->ir->array_count; i++)
-        *is |= s->of_box[i].written.any &&
-               !fy_covers_equal(&s->of_box[i].written, &s->of_corner[i].written,
-                                s->ir->arrays[i].rank);
-    return FERRY_OK;
-}
-
-/* Boxes that follow one another along the first variable make one part. */
-static ferry_status keep(sieve *s, const fy_box *box) {
-    fy_box next = s->run;
-    next.begin[0] = next.end[0];
-    next.end[0] = box->end[0];
-    if (s->has_found && memcmp(&next, box, sizeof next) == 0) {
-        s->run.end[0] = box->end[0];
-    } else {
-        if (s->has_found)
-            FY_TRY(add_part(s->work, s->number, &s->run));
-        s->run = *box;
-    }
+static ferry_status add_found(void *user, const fy_box *box) {
+    sifting *s = user;
     for (int v = 0; v < FERRY_MAX_RANK; v++) {
         s->hull.begin[v] = s->has_found ? fy_min(s->hull.begin[v], box->begin[v]) : box->begin[v];
         s->hull.end[v] = fy_max(s->hull.end[v], box->end[v]);
     }
     s->has_found = true;
-    return FERRY_OK;
+    return add_part(s->work, s->number, box);
 }
 
-static ferry_status sift(sieve *s, const fy_box *box) {
-    bool meets = false, is_within = false, cuts = false;
-    FY_TRY(weigh(s, box, &meets, &is_within));
-    if (!meets)
-        return FERRY_OK;
-    int longest = -1;
-    int64_t length = 1;
-    for (int v = 0; v < fy_outer_rank(s->ir); v++) {
-        if (box->end[v] - box->begin[v] > length) {
-            length = box->end[v] - box->begin[v];
-            longest = v;
-        }
-    }
-    if (longest >= 0 && !is_within)
-        FY_TRY(is_worth_cutting(s, box, &cuts));
-    if (!cuts)
-        return keep(s, box);
-    fy_box first = *box, second = *box;
-    first.end[longest] = second.begin[longest] = box->begin[longest] + length / 2;
-    FY_TRY(sift(s, &first));
-    return sift(s, &second);
-}
-
-/* A batch takes only points that the whole phase has, since its footprints must lie in those. */
-static ferry_status sift_stage(sieve *s) {
-    finder *work = s->work;
-    const fy_stage *stage = &work->plan->phase->stages[s->number];
-    const fy_batch *whole = &work->plan->whole;
-    for (int i = 0; i < s->ir->array_count; i++)
-        s->needed[i] = work->batch->footprints[stage->operands[i]].touched;
-    if (work->stage_plans)
-        FY_TRY(sift(s, &stage->node->box));
-    for (int i = 0; !work->stage_plans && i < whole->part_count; i++)
-        if (whole->parts[i].stage == s->number)
-            FY_TRY(sift(s, &whole->parts[i].box));
-    if (!s->has_found)
-        return FERRY_OK;
-    FY_TRY(add_part(work, s->number, &s->run));
-    if (!work->stage_plans)
-        return FERRY_OK;
-    fy_stage_plan *own = &work->stage_plans[s->number];
-    own->box = s->hull;
-    return fy_find_footprints(s->scene, &own->box, s->of_box, &own->proof);
-}
-
-/* Finds the points that write what is touched so far, by halving the stage's box. */
+/* A batch takes only points that the whole phase has, since its footprints must lie in those. What
+ * is proved is proved of their hull. */
 static ferry_status add_sifted(finder *work, int number) {
-    sieve *s = FY_NEW(sieve);
-    if (!s)
-        return FY_OUT_OF_MEMORY();
-    s->work = work;
-    s->number = number;
-    s->scene = &work->plan->stages[number].scene;
-    s->ir = s->scene->ir;
-    ferry_status status = sift_stage(s);
-    fy_free(s);
-    return status;
+    const fy_stage *stage = &work->plan->phase->stages[number];
+    const fy_scene *scene = &work->plan->stages[number].scene;
+    const fy_batch *whole = &work->plan->whole;
+    sifting s = {work, number};
+    for (int i = 0; i < scene->ir->array_count; i++)
+        s.needed[i] = work->batch->footprints[stage->operands[i]].touched;
+    if (!work->stage_plans) {
+        for (int i = 0; i < whole->part_count; i++)
+            if (whole->parts[i].stage == number)
+                FY_TRY(fy_sift(scene, &whole->parts[i].box, s.needed, add_found, &s));
+        return FERRY_OK;
+    }
+    FY_TRY(fy_sift(scene, &stage->node->box, s.needed, add_found, &s));
+    if (!s.has_found)
+        return FERRY_OK;
+    fy_stage_plan *own = &work->stage_plans[number];
+    fy_footprint footprints[FY_MAX_ARRAYS];
+    own->box = s.hull;
+    return fy_find_footprints(scene, &own->box, footprints, &own->proof);
 }
-
-/* ---- Batches ---- */
 
 static ferry_status add_stage(finder *work, int number) {
     const fy_node *node = work->plan->phase->stages[number].node;
