@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.core import handle_out
 from dask.utils import SerializableLock
 
 from ._access import Access, is_dataset, unmasked
@@ -134,6 +135,12 @@ def _bare(value: Any) -> Any:
     return inner.data if is_labelled(inner) and is_dask(inner) else inner
 
 
+def _assign(target: da.Array, made: da.Array) -> None:
+    """As `out=` does. `target[...] = made` would copy all of the graph for each chunk."""
+    typed = made.view(target.dtype) if is_bfloat16(target.dtype) else made
+    handle_out(target, typed.rechunk(target.chunks))
+
+
 def call(kernel: Kernel, arguments: Mapping[str, Any]) -> Any:
     if (result := call_with_geometry(kernel, dict(arguments))) is not NotImplemented:
         return result
@@ -144,9 +151,7 @@ def call(kernel: Kernel, arguments: Mapping[str, Any]) -> Any:
     bare = {name: _bare(value) for name, value in arguments.items()}
     results, follows = _call(kernel, bare)
     for name in results.keys() & bare.keys():
-        made, dtype = results.pop(name), bare[name].dtype
-        if made.size:  # Dask cannot assign to an empty array
-            bare[name][...] = made.view(dtype) if is_bfloat16(dtype) else made
+        _assign(bare[name], results.pop(name))
     labelled = {
         name: own for name, own in arguments.items() if is_labelled(own) and name in follows
     }

@@ -51,6 +51,13 @@ typedef struct fy_facts {
     const struct fy_invariants *invariants; /* NULL if it has none */
 } fy_facts;
 
+static inline bool fy_has_index_data(const fy_ir *ir) {
+    bool has = false;
+    for (int i = 0; i < ir->array_count; i++)
+        has |= ir->facts->arrays[i].is_index_data;
+    return has;
+}
+
 /* Whether an index variable runs up to this extent of an array in every launch. */
 static inline bool fy_is_bound_of(const fy_ir *ir, int variable, const fy_expr *extent) {
     const fy_expr *bound = ir->indices[variable].bound;

@@ -174,13 +174,6 @@ static ferry_status check_inputs_are_kept(const expansion *work, const ferry_ste
     return FERRY_OK;
 }
 
-bool fy_has_index_data(const fy_ir *ir) {
-    bool has = false;
-    for (int i = 0; i < ir->array_count; i++)
-        has |= ir->facts->arrays[i].is_index_data;
-    return has;
-}
-
 /* Whether it can run twice, and writes elsewhere than at its own indices, as a source of waves or a
  * red-black sweep does. */
 static bool is_sparse(const fy_node *node) {

@@ -17,8 +17,6 @@ enum { FY_VALUE_CALLEE = -1 };
 /* A kernel with index data is sifted only if it has no more points than this. */
 enum { FY_FEW_POINTS = 1 << 12 };
 
-bool fy_has_index_data(const fy_ir *ir);
-
 /* The excerpt has been checked, but for the code of its steps. */
 ferry_status fy_make_excerpt(ferry_kernel *pipeline, const ferry_excerpt *excerpt,
                              ferry_kernel **kernel);

@@ -37,13 +37,6 @@ static ferry_status make_trial(const fy_chain_search *search, const fy_node *nod
     return fy_begin_trial(search, *trial);
 }
 
-static bool has_index_data(const fy_ir *ir) {
-    bool has = false;
-    for (int i = 0; i < ir->array_count; i++)
-        has |= ir->facts->arrays[i].is_index_data;
-    return has;
-}
-
 /* Of the middle point, of a short run from there, and of all. */
 enum { AT_POINT, IN_RUN, IN_ALL, SAMPLES };
 
@@ -70,7 +63,7 @@ static bool crowds_batches(const fy_phase *trial, int array,
     for (int i = 0; i < SAMPLES; i++)
         bytes[i] = fy_cover_bytes(&footprints[i][array].touched, view);
     return bytes[IN_RUN] > room - fy_usual_room_for_batches(room) &&
-           (has_index_data(fy_stage_ir(trial->stages)) ||
+           (fy_has_index_data(fy_stage_ir(trial->stages)) ||
             bytes[IN_RUN] / RUN > 4 * bytes[AT_POINT] ||
             (bytes[AT_POINT] > bytes[IN_RUN] / 2 && bytes[AT_POINT] < bytes[IN_ALL]));
 }
@@ -185,7 +178,7 @@ static void count_sections(fy_phase *phase, bool has_one) {
 
 void fy_review_sections(const fy_device *device, fy_phase *phase) {
     if (!phase->stages[0].node->sectioned.counts[0] || phase->plan ||
-        !has_index_data(fy_stage_ir(phase->stages)))
+        !fy_has_index_data(fy_stage_ir(phase->stages)))
         return;
     fy_batch_plan *plan = NULL;
     count_sections(phase, true);
@@ -433,7 +426,7 @@ static ferry_status settle_last(const fy_chain_search *search) {
     bool is_settled = status != FERRY_OK || !found->is_indirect;
     if (!is_settled)
         status = mark_last(search->nodes);
-    if (!is_settled && status == FERRY_OK && has_index_data(search->nodes->last->program->ir))
+    if (!is_settled && status == FERRY_OK && fy_has_index_data(search->nodes->last->program->ir))
         status = try_index_data(search, search->nodes->last, &is_settled);
     if (!is_settled && status == FERRY_OK)
         status = split_last(search, found);
