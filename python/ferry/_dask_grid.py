@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ class Grid:
     slabs: list[tuple[Span, ...]]  # of each index variable
     bands: dict[str, dict[int, Band]]  # by output, then by index variable
     obstacles: list[str]  # why variables that Dask's chunks ask to cut were left whole
+    # The outputs that parts with the same block take in turn, each from the one before.
+    in_turn: Collection[str] = ()
 
     def places(self) -> Iterator[tuple[int, ...]]:
         return itertools.product(*(range(len(slabs)) for slabs in self.slabs))
@@ -106,7 +108,7 @@ def _try_cut(
         taken = {band.axis for band in grid.bands[name].values()}
         if band := _find_band([each[name].written for each in prints], shape, taken):
             bands[name] = band
-        elif not any(each[name].reduction for each in prints):
+        elif name not in grid.in_turn and not any(each[name].reduction for each in prints):
             grid.obstacles.append(f"separate parts may write the same elements of '{name}'")
             return
     grid.slabs[variable] = slabs
@@ -157,10 +159,12 @@ def choose_grid(
     survey: Survey,
     chunked: Mapping[str, Chunks],
     outputs: Mapping[str, Sequence[int]],
+    in_turn: Collection[str],
 ) -> Grid:
     """Cuts each index variable, given as its extent and granule, like the Dask axis that follows it
     and has the most chunks, if no two parts then store to one element."""
     grid = _uncut(space, outputs)
+    grid.in_turn = in_turn
     whole = survey(grid.part([0] * len(space)))
     for variable, (extent, granule) in enumerate(space):
         followers = [

@@ -130,6 +130,11 @@ def is_one_chunk(array: da.Array) -> bool:
     return all(sum(map(bool, sizes)) <= 1 for sizes in array.chunks)
 
 
+def _is_too_large(array: da.Array) -> bool:
+    """Whether joining it would make too large a chunk."""
+    return array.nbytes > _LARGEST_GATHERED and not is_one_chunk(array)
+
+
 def _rechunked(array: da.Array, footprint: Footprint, can_cut: Sequence[bool]) -> da.Array:
     """Whole along the axes that a part needs whole, where its chunks would make a part too large,
     and cut along the others instead."""
@@ -194,6 +199,7 @@ def _collect(graph: HighLevelGraph, parts: str, job: Job, grid: Grid, name: str)
     for index in itertools.product(*(range(len(spans)) for spans in edges)):
         key = (label, *index)
         refs = makers[tuple(spans[i] for spans, i in zip(edges, index, strict=True))]
+        refs = refs[-1:] if name in grid.in_turn else refs
         if len(refs) == 1 and job.reductions[name] not in POSITIONS:
             tasks[key] = Task(key, operator.getitem, refs[0], name)
         else:
@@ -209,6 +215,7 @@ def _part_tasks(
 ) -> dict[Any, Any]:
     tasks: dict[Any, Any] = {f"job-{parts}": DataNode(f"job-{parts}", job)}
     sources = {name: Source(own) for name, own in arrays.items() if not job.reductions.get(name)}
+    latest: dict[tuple[str, Box], Any] = {}  # the last part so far to take each block in turn
     for place in grid.places():
         part, key = grid.part(place), (parts, *place)
         footprints = survey(part)
@@ -220,10 +227,14 @@ def _part_tasks(
                 covers.append(tuple((span,) for span in blocks[name]))
             for cover in (each for each in covers if each is not None):
                 found.update(((name, box), own) for box, own in source.pieces(cover, tasks))
+        pieces: dict[tuple[str, Box], Any] = {at: TaskRef(own) for at, own in found.items()}
+        for name in grid.in_turn:
+            if (at := (name, blocks[name])) in latest:
+                pieces.pop(at, None)  # so that it comes last, and covers the others
+                pieces[at] = Task(None, operator.getitem, TaskRef(latest[at]), name)
+            latest[at] = key
         shared = TaskRef(f"job-{parts}")
-        tasks[key] = Task(
-            key, run_part, shared, part, blocks, tuple(found), *map(TaskRef, found.values())
-        )
+        tasks[key] = Task(key, run_part, shared, part, blocks, tuple(pieces), *pieces.values())
     return tasks
 
 
@@ -265,6 +276,7 @@ class Launch:
         wholes = {**wholes, **{name: self.survey.whole(name) for name in outputs}}
         self.job = replace(job, wholes=wholes, reductions=dict.fromkeys(outputs))
         self.shapes = {name: wholes[name].shape for name in outputs}
+        self._in_turn: list[str] = []
         # The index variable that each axis of each array follows, or -1.
         self.follows = {name: (-1,) * len(own.shape) for name, own in wholes.items()}
 
@@ -278,7 +290,7 @@ class Launch:
         self.follows = {name: footprint.follows for name, footprint in whole.items()}
         chunks = {name: own.chunks for name, own in self.arrays.items()}
         self.grid = choose_grid(
-            self.space, self.survey, {**chunks, **(output_chunks or {})}, self.shapes
+            self.space, self.survey, {**chunks, **(output_chunks or {})}, self.shapes, self._in_turn
         )
 
     def _inputs(self) -> list[str]:
@@ -287,10 +299,15 @@ class Launch:
     def _typical_part(self) -> Box:
         return self.grid.part([len(slabs) // 2 for slabs in self.grid.slabs])
 
-    def is_local(self, part: Box | None = None) -> bool:
+    def are_samples_local(self) -> bool:
+        """Whether a part in the middle is local, and one at a corner."""
+        corner = self.grid.part([0] * len(self.space))
+        return all(map(self._is_local, {self._typical_part(), corner}))
+
+    def _is_local(self, part: Box) -> bool:
         """Whether a part needs little more of each array than a chunk holds. A small chunk is
         allowed a wider halo, since its task costs more than its work."""
-        footprints = self.survey(self._typical_part() if part is None else part)
+        footprints = self.survey(part)
         for name in self._inputs():
             array = self.arrays[name]
             chunk = math.prod(array.chunksize) * array.itemsize
@@ -300,12 +317,26 @@ class Launch:
 
     def cut_by_need(self) -> bool:
         """Cuts a space of one variable into runs that are each local, and tells if they all are."""
-        self.grid, are_local = halve_until(self.is_local, self.space[0], self.survey, self.shapes)
+        self.grid, are_local = halve_until(self._is_local, self.space[0], self.survey, self.shapes)
         return are_local
+
+    def _take_small_outputs_in_turn(self) -> None:
+        """Parts that may store to the same elements can still run one after another."""
+        self._in_turn = [
+            name
+            for name, (shape, dtype) in self.job.wholes.items()
+            if name in self.shapes
+            and not self.job.reductions[name]
+            and math.prod(shape) * dtype.itemsize <= _LARGEST_GATHERED
+        ]
+        self.cut()
 
     def suit_chunks(self, given: Collection[str]) -> None:
         """Changes the chunks that would make a part too large. If that is no cure for one of the
         arrays that were `given` as Dask's, it refuses."""
+        is_one_part = all(len(slabs) == 1 for slabs in self.grid.slabs)
+        if is_one_part and self.grid.obstacles and any(map(_is_too_large, self.arrays.values())):
+            self._take_small_outputs_in_turn()
         typical = self.survey(self._typical_part())
         can_cut = [granule < extent for extent, granule in self.space]
         suited = {
@@ -333,7 +364,7 @@ class Launch:
     def joined_if_small(self, refusal: UnsupportedError) -> dict[str, da.Array]:
         """Runs what cannot be split as one task, unless it would have to join a large array."""
         for name, own in self.arrays.items():
-            if own.nbytes > _LARGEST_GATHERED and not is_one_chunk(own):
+            if _is_too_large(own):
                 raise with_hint(refusal, name) from None
         return self.as_one_task()
 

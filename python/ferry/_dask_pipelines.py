@@ -98,7 +98,7 @@ class _Series:
         if _is_probe(launch):
             is_local = launch.cut_by_need()
         else:
-            is_local = not launch.grid.obstacles and launch.is_local()
+            is_local = not launch.grid.obstacles and launch.are_samples_local()
         return _Piece(launch, draft.outputs) if is_local else None
 
     def _local_pieces(self, calls: Sequence[Call], start: int) -> list[_Piece] | None:

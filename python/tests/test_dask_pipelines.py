@@ -161,6 +161,23 @@ def test_the_graph_grows_with_chunks_and_exchanges():
     assert size(256, 40) <= 1.2 * 8 * size(128, 20)
 
 
+def test_a_periodic_corner_needs_only_the_chunks_around_it():
+    fetched = set()
+
+    def note(block, block_id=None):
+        fetched.add(block_id)
+        return block
+
+    given = arguments((160, 160), 4)
+    lazy = {name: da.from_array(given[name].copy(), 32) for name in ("a", "b", "trace", "sums")}
+    lazy["a"] = lazy["a"].map_blocks(note, meta=given["a"][:0, :0])
+    kernel = looping("spread(a, c, t); swap(a, c);")
+    kernel(**{**given, **lazy})
+    kernel(**given)
+    assert_array_equal(lazy["a"][:32, :32].compute(), given["a"][:32, :32])
+    assert fetched == {(y, x) for y in (4, 0, 1) for x in (4, 0, 1)}
+
+
 def test_the_wave_solver_has_the_same_bits():
     rng, shape = np.random.default_rng(0), (12, 48, 40)
     given = {name: rng.random(shape, "f4") / 9 for name in ("u", "old", "v")}
@@ -191,6 +208,16 @@ def test_standard_pipelines_of_several_phases():
     assert_array_equal(k.argmin_along(lazy, axis=1).compute(), values.argmin(1, keepdims=True))
     kept, count = da.compute(*k.compress(lazy, lazy > 0, capacity=values.size))
     assert_array_equal(kept[:count], values[values > 0])
+
+
+def test_parts_take_a_small_output_of_a_scatter_in_turn(monkeypatch):
+    monkeypatch.setattr("ferry._dask_launch._LARGEST_GATHERED", 8000)
+    values = np.random.default_rng(0).integers(-99, 99, (6, 700), "i8")
+    lazy, kept = da.from_array(values, (2, 350)), da.full(900, -7, dtype="i8", chunks=400)
+    count = ferry.kernels.compress(lazy, lazy > 70, kept).compute()
+    assert_array_equal(kept.compute(), np.append(values[values > 70], [-7] * (900 - count)))
+    with pytest.raises(ferry.UnsupportedError, match=r"'move_elements' at .* elements of 'dst'"):
+        ferry.kernels.compress(lazy, lazy > 70, capacity=values.size)
 
 
 def test_an_element_decides_only_where_the_arrays_can_be_joined():

@@ -146,6 +146,27 @@ def test_computed_indices_that_leap_about_take_few_batches(small, large, index):
     assert small.stats()["batches"] - before < 1000
 
 
+@pytest.mark.parametrize("condition", ["i < 5000", "i % 2 == 1"])
+def test_a_gather_that_the_middle_point_skips_goes_by_sections(large, condition):
+    some = ferry.kernel(f"""kernel some(in T src[m], in i32 at[n], out T dst[n]) for (i < n) {{
+        if ({condition}) dst[i] = src[at[i]];
+    }}""")
+    src, at, i = integers(0, 1 << 30, N), integers(1, N, 20_000), np.arange(20_000)
+    is_taken = i < 5000 if "<" in condition else i % 2 == 1
+    assert_array_equal(some(large(src), at), np.where(is_taken, src[at], 0))
+
+
+def test_points_that_each_span_more_than_the_budget_go_by_sections(large):
+    comb = ferry.kernel("""kernel comb(in T a[m], out T b[n], i64 stride) for (i < n) {
+        T sum = 0;
+        for (i32 k = 0; k < 16; k++) sum += a[i * 1000 + k * stride];
+        b[i] = sum;
+    }""")
+    a = integers(0, 1 << 20, 3 * N)
+    at = np.arange(1500)[:, None] * 1000 + np.arange(16) * 25_000
+    assert_array_equal(comb(large(a), stride=25_000, n=1500), a[at].sum(1))
+
+
 def test_an_index_from_data_may_stand_beside_a_plain_one(small, large):
     shift = ferry.kernel("""
     kernel shift(in T a[h][w] clamp, in i8 by[h][w], out T b[h][w]) for (y < h, x < w) {

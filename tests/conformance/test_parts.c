@@ -18,7 +18,10 @@ static const char source[] =
     "    b[y][x] = top[y] - a[y][x]; }"
     "pipeline both(in i32 a[h][w], out i32 small[h / 2][w / 2], out i32 top[h]) {"
     "    i32 soft[h][w]; blur(a, soft); halve(soft, small); rows(soft, top); }"
-    "pipeline twice(in i32 a[h][w], out i32 b[h][w]) { i32 top[h]; rows(a, top); level(a, top, b); }";
+    "pipeline twice(in i32 a[h][w], out i32 b[h][w]) { i32 top[h]; rows(a, top); level(a, top, b); }"
+    "pipeline spread(inout i32 a[h][w], i64 steps) {"
+    "    i32 b[h][w]; for (t < steps) { blur(a, b); swap(a, b); } }"
+    "pipeline until(inout i32 a[h][w]) { while (a[0][0] > 0) blur(a, a); }";
 
 static ferry_kernel *named(const char *name) {
     ferry_kernel *kernel = NULL;
@@ -104,10 +107,79 @@ TEST(what_cannot_be_cut_is_refused_with_the_reason) {
                  FERRY_ERROR_ARGUMENT, "1 axes");
 }
 
+/* Two steps, from `a` through a temporary to `b`. */
+static ferry_status make_two_steps(ferry_kernel *pipeline, ferry_step call, ferry_role role_of_b,
+                                   ferry_kernel **excerpt) {
+    ferry_layout layout = {FERRY_I32, 2, {H, W}};
+    ferry_excerpt_array arrays[] = {
+        {"a", FERRY_IN, layout}, {"between", 0, layout}, {"b", role_of_b, layout}};
+    ferry_operand operands[] = {{0}, {1}, {2}};
+    ferry_step steps[] = {call, call};
+    steps[0].operands = operands;
+    steps[1].operands = operands + 1;
+    return ferry_make_excerpt(pipeline, &(ferry_excerpt){arrays, 3, steps, 2}, excerpt);
+}
+
+TEST(an_excerpt_of_a_loop_runs_in_parts) {
+    int32_t *values = host_memory(sizeof(int32_t[H][W]));
+    for (int i = 0; i < H * W; i++)
+        values[i] = i * 7919 % 1009;
+    ferry_kernel *spread = named("spread"), *excerpt = NULL;
+    ferry_arg in = {"a", wrap(values, FERRY_I32, SHAPE(H, W))};
+    ferry_arg two = {"steps", .scalar = ferry_int(2)};
+    ferry_steps *steps = NULL;
+    assert_ok(ferry_unroll(spread, ARGS(in, two), &steps));
+    static const ferry_step_kind kinds[] = {FERRY_DECLARE_STEP, FERRY_CALL_STEP, FERRY_SWAP_STEP,
+                                            FERRY_CALL_STEP, FERRY_SWAP_STEP};
+    assert_int_equal(steps->count, 5);
+    for (int i = 0; i < 5; i++)
+        assert_int_equal(steps->items[i].kind, kinds[i]);
+    const ferry_operand *written = &steps->items[1].operands[1];
+    require(written->array == 1 && written->overwrites && written->box.end[1] == W);
+    assert_ok(make_two_steps(spread, steps->items[1], FERRY_OUT, &excerpt));
+    keep_kernel(excerpt);
+    ferry_free_steps(steps);
+
+    ferry_array *b = zeros(FERRY_I32, SHAPE(H, W));
+    for (int y = 0; y < H; y += 8) {
+        ferry_box part = {2, {y, 0}, {y + 8 < H ? y + 8 : H, W}};
+        ferry_footprint footprints[2];
+        assert_ok(ferry_get_footprints(excerpt, ARGS(in), &part, footprints));
+        assert_ok(ferry_launch_with(excerpt,
+                                    ARGS({"a", just_the_footprint(values, footprints)}, {"b", b}),
+                                    &(ferry_job_options){.part = &part}));
+    }
+    assert_ok(ferry_launch(spread, ARGS(in, two)));
+    assert_memory_equal(read_back(b), read_back(in.array), sizeof(int32_t[H][W]));
+}
+
+TEST(what_cannot_be_unrolled_or_excerpted_is_refused) {
+    ferry_arg in = {"a", zeros(FERRY_I32, SHAPE(H, W))}, out = {"b", zeros(FERRY_I32, SHAPE(H, W))};
+    ferry_kernel *spread = named("spread"), *excerpt = NULL;
+    ferry_steps *steps = NULL;
+    assert_fails(ferry_unroll(named("blur"), ARGS(in), &steps), FERRY_ERROR_ARGUMENT,
+                 "not a pipeline");
+    assert_fails(ferry_unroll(named("until"), ARGS(in), &steps), FERRY_ERROR_UNSUPPORTED,
+                 ":1: this 'while' depends on an element of 'a'");
+    assert_ok(ferry_unroll(spread, ARGS(in, {"steps", .scalar = ferry_int(1)}), &steps));
+    ferry_step call = steps->items[1];
+    assert_fails(make_two_steps(spread, steps->items[2], FERRY_OUT, &excerpt), FERRY_ERROR_ARGUMENT,
+                 "kind");
+    assert_ok(make_two_steps(spread, call, FERRY_IN, &excerpt));
+    assert_fails(ferry_launch(keep_kernel(excerpt), ARGS(in, out)), FERRY_ERROR_ARGUMENT,
+                 "writes 'b'");
+    call.code_size--;
+    assert_ok(make_two_steps(spread, call, FERRY_OUT, &excerpt));
+    assert_fails(ferry_launch(keep_kernel(excerpt), ARGS(in, out)), FERRY_ERROR_ARGUMENT, "code");
+    ferry_free_steps(steps);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_of_a_pipeline_make_up_the_whole),
         cmocka_unit_test(what_cannot_be_cut_is_refused_with_the_reason),
+        cmocka_unit_test(an_excerpt_of_a_loop_runs_in_parts),
+        cmocka_unit_test(what_cannot_be_unrolled_or_excerpted_is_refused),
     };
     return RUN_ON_DEVICE(argc, argv, tests);
 }

@@ -374,6 +374,26 @@ static void run_questions(void) {
     ferry_free_text(text);
 }
 
+/* The last call of `survey`, as an excerpt, has the index space of its kernel. */
+static void run_excerpt(void) {
+    ferry_arg in = {"a", job.arrays[B]};
+    ferry_steps *steps = NULL;
+    if (!has_kernel(SURVEY) || !ok(ferry_unroll(job.kernels[SURVEY], ARGS(in), &steps)))
+        return;
+    ferry_step count = steps->items[steps->count - 1];
+    count.operands = (ferry_operand[]){{0}, {1}};
+    ferry_excerpt_array arrays[] = {{"a", FERRY_IN, {FERRY_I32, 2, {H, W}}},
+                                    {"bins", FERRY_OUT, {FERRY_I32, 1, {4}}}};
+    ferry_kernel *excerpt = NULL;
+    ferry_index_space space;
+    if (ok(ferry_make_excerpt(job.kernels[SURVEY], &(ferry_excerpt){arrays, 2, &count, 1},
+                              &excerpt)) &&
+        ok(ferry_get_index_space(excerpt, ARGS(in), &space)))
+        require(space.box.end[0] == H && space.box.end[1] == W);
+    ferry_release_kernel(excerpt);
+    ferry_free_steps(steps);
+}
+
 /* Sources are compared by their lengths, with the first that came. */
 static void run_emission(void) {
     static const char *const names[] = {"cuda", "opencl", "vulkan", "webgpu"};
@@ -423,7 +443,7 @@ bool open_job(const fy_backend *backend, int index, unsigned parts) {
 void run_job(unsigned parts) {
     static void (*const runs[])(void) = {run_stencil, run_pipeline,  run_overlap, run_eviction,
                                          run_plan,    run_store,     run_foreign, run_mapping,
-                                         run_loan,    run_questions, run_emission};
+                                         run_loan,    run_questions, run_excerpt, run_emission};
     if (!set_array(A) || !set_array(B) || !set_array(C))
         return;
     bool is_profiled = parts & PROFILE && ok(ferry_begin_profile(job.context));

@@ -208,6 +208,8 @@ TEST(bad_calls) {
         {BODY("swap(`dst[1:], dst);"), "takes whole arrays"},
         {BODY("`swap(dst);"), "takes 2 arguments"},
         {BODY("f32 t[n]; swap(t, dst); copy(`dst, t);"), "before any call"},
+        {BODY("f32 t[n]; copy(src, dst); swap(t, dst); copy(`dst, t);"), "swaps it with 't'"},
+        {BODY("swap(dst, `dts);"), "unknown name 'dts'"},
         {BODY("copy(src[0:2`:1], dst);"), "has no step"},
         {BODY("copy(`src[0][1:], dst);"), "is given 2 indices"},
         {BODY("copy(src[`gain:], dst);"), "must be an integer"},

@@ -226,6 +226,11 @@ static _Noreturn void reject_unknown_function(fy_lowering *lw, const fy_token *n
                   name->text, fy_kind_name(kernel->kernel));
     if (fy_find_symbol(lw, name))
         FY_REJECT(lw, name, "'%s' is not a function", name->text);
+    if (fy_is(name, "swap"))
+        FY_REJECT(
+            lw, name,
+            "'swap' is a statement of a pipeline, and takes whole arrays; exchange two values "
+            "by way of a variable");
     for (int i = 0; i < FY_COUNT_OF(python_functions); i++)
         if (fy_is(name, python_functions[i][0]))
             FY_REJECT(lw, name, "unknown function '%s'; use %s", name->text,

@@ -12,8 +12,6 @@
 /* A section has up to three buffers, and the other arrays need theirs. */
 enum { SECTIONS_IN_ROOM = 8 };
 
-enum { RUN = 64 }; /* points */
-
 /* Sections that are merely the quicker way are not worth a temporary of more for each point. */
 enum { MOST_OPTIONAL_LOADS = 64 };
 
@@ -37,20 +35,47 @@ static ferry_status make_trial(const fy_chain_search *search, const fy_node *nod
     return fy_begin_trial(search, *trial);
 }
 
-/* Of the middle point, of a short run from there, and of all. */
+/* Of the middle point, of a short run from there, and of all. One more is room to work in. */
 enum { AT_POINT, IN_RUN, IN_ALL, SAMPLES };
 
-static ferry_status sample(const fy_phase *trial, fy_footprint (*footprints)[FY_MAX_ARRAYS]) {
+static ferry_status survey(const fy_phase *trial, const fy_box *box, fy_footprint *footprints) {
     const fy_node *node = trial->stages[0].node;
-    fy_box boxes[SAMPLES] = {fy_middle_point(trial), fy_middle_point(trial), trial->box};
-    for (int v = fy_outer_rank(node->program->ir) - 1, done = 0; v >= 0 && !done; v--) {
-        done = trial->box.end[v] > 1;
-        boxes[IN_RUN].begin[v] = fy_max(boxes[IN_RUN].begin[v] - RUN / 2, 0);
-        boxes[IN_RUN].end[v] = fy_min(boxes[IN_RUN].begin[v] + RUN, trial->box.end[v]);
+    return fy_find_footprints(&(fy_scene){node->program->ir, &node->values}, box, footprints,
+                              &(fy_proof){0});
+}
+
+/* Halves the index space down to a point that may touch the array. */
+static ferry_status find_toucher(const fy_phase *trial, int array, fy_footprint *scratch,
+                                 fy_box *point) {
+    *point = trial->box;
+    for (int v = 0; v < fy_outer_rank(fy_stage_ir(trial->stages)); v++) {
+        while (point->end[v] - point->begin[v] > 1) {
+            fy_box half = *point;
+            half.end[v] = half.begin[v] + (half.end[v] - half.begin[v]) / 2;
+            FY_TRY(survey(trial, &half, scratch));
+            *(scratch[array].touched.any ? &point->end[v] : &point->begin[v]) = half.end[v];
+        }
     }
+    return FERRY_OK;
+}
+
+/* An array that a condition keeps from the middle point is sampled at one that reaches it. */
+static ferry_status sample(const fy_phase *trial, fy_footprint (*footprints)[FY_MAX_ARRAYS]) {
+    fy_box middle = fy_middle_point(trial);
+    fy_box boxes[SAMPLES] = {middle, fy_run_around(trial, &middle), trial->box};
     for (int i = 0; i < SAMPLES; i++)
-        FY_TRY(fy_find_footprints(&(fy_scene){node->program->ir, &node->values}, &boxes[i],
-                                  footprints[i], &(fy_proof){0}));
+        FY_TRY(survey(trial, &boxes[i], footprints[i]));
+    fy_footprint *scratch = footprints[SAMPLES];
+    for (int array = 0; array < trial->operand_count; array++) {
+        if (footprints[AT_POINT][array].touched.any || !footprints[IN_ALL][array].touched.any)
+            continue;
+        FY_TRY(find_toucher(trial, array, scratch, &boxes[AT_POINT]));
+        boxes[IN_RUN] = fy_run_around(trial, &boxes[AT_POINT]);
+        for (int i = AT_POINT; i <= IN_RUN; i++) {
+            FY_TRY(survey(trial, &boxes[i], scratch));
+            footprints[i][array] = scratch[array];
+        }
+    }
     return FERRY_OK;
 }
 
@@ -64,12 +89,12 @@ static bool crowds_batches(const fy_phase *trial, int array,
         bytes[i] = fy_cover_bytes(&footprints[i][array].touched, view);
     return bytes[IN_RUN] > room - fy_usual_room_for_batches(room) &&
            (fy_has_index_data(fy_stage_ir(trial->stages)) ||
-            bytes[IN_RUN] / RUN > 4 * bytes[AT_POINT] ||
+            bytes[IN_RUN] / FY_SHORT_RUN > 4 * bytes[AT_POINT] ||
             (bytes[AT_POINT] > bytes[IN_RUN] / 2 && bytes[AT_POINT] < bytes[IN_ALL]));
 }
 
 static ferry_status measure_trial(const fy_device *device, const fy_phase *trial, reach *found) {
-    fy_footprint(*footprints)[FY_MAX_ARRAYS] = fy_allocate(SAMPLES * sizeof *footprints);
+    fy_footprint(*footprints)[FY_MAX_ARRAYS] = fy_allocate((SAMPLES + 1) * sizeof *footprints);
     ferry_status status = footprints ? sample(trial, footprints) : FY_OUT_OF_MEMORY();
     int64_t total = 0;
     for (int i = 0; i < trial->operand_count && status == FERRY_OK; i++) {
@@ -189,9 +214,12 @@ void fy_review_sections(const fy_device *device, fy_phase *phase) {
     fy_batch_plan_free(plan);
 }
 
-static bool is_scattered_along(const fy_view *view, const fy_view *touched, int axis) {
-    return touched->shape[axis] > 1 && touched->shape[axis] >= view->shape[axis] / 4 &&
-           view->strides[axis] != 0;
+/* Whether a point reaches across much of the axis, or further along it than a section does. */
+static bool is_scattered_along(const fy_view *view, const fy_view *touched, int axis,
+                               int64_t section) {
+    int64_t extent = touched->shape[axis];
+    return extent > 1 && view->strides[axis] != 0 &&
+           (extent >= view->shape[axis] / 4 || extent * view->element_size > section);
 }
 
 /* Cuts the outermost axes along which a point may go anywhere. A section has room for whole rows
@@ -205,11 +233,12 @@ static fy_sections choose_sections(const fy_node *node, const reach *found, int 
     int order[FERRY_MAX_RANK];
     fy_view_order(view, order);
     int64_t row = touched->element_size;
-    for (int i = 0; i < view->rank && !is_scattered_along(view, touched, order[i]); i++)
+    for (int i = 0; i < view->rank && !is_scattered_along(view, touched, order[i], found->section);
+         i++)
         if ((row *= view->shape[order[i]]) <= found->section / 2)
             *bytes = *bytes / touched->shape[order[i]] * view->shape[order[i]];
     for (int i = view->rank - 1; i >= 0 && *bytes > found->section; i--) {
-        if (!is_scattered_along(view, touched, order[i]))
+        if (!is_scattered_along(view, touched, order[i], found->section))
             continue;
         *bytes /= touched->shape[order[i]];
         int64_t width = fy_max(found->section / *bytes, 1);

@@ -113,13 +113,13 @@ static fy_spans runs_holding(const fy_spans *elements, int run) {
     return runs;
 }
 
-/* The points of a lazy stage that write what is touched so far, within `bounds`. */
-static fy_cover needed_points(const finder *work, const fy_stage *stage, const fy_box *bounds) {
+/* The points of a lazy stage that write what is needed of its arrays, within `bounds`. */
+static fy_cover needed_points(const fy_stage *stage, const fy_cover *needed, const fy_box *bounds) {
     const fy_ir *ir = fy_stage_ir(stage);
     fy_block all = fy_block_of_box(bounds);
     fy_cover points = {0};
     for (int i = 0; i < ir->array_count; i++) {
-        const fy_cover *touched = &work->batch->footprints[stage->operands[i]].touched;
+        const fy_cover *touched = &needed[i];
         const fy_array_facts *facts = &ir->facts->arrays[i];
         if (ir->arrays[i].role == FERRY_IN || !touched->any)
             continue;
@@ -147,76 +147,73 @@ static fy_box box_of(const fy_stage *stage, const fy_block *block) {
     return box;
 }
 
+/* The search for the points of one lazy stage. */
+typedef struct point_search {
+    finder *work;
+    int number;
+    int found; /* boxes */
+    fy_box hull;
+    fy_cover needed[FY_MAX_ARRAYS]; /* of each of the stage's arrays, by the later stages */
+} point_search;
+
+static ferry_status add_found(void *user, const fy_box *box) {
+    point_search *s = user;
+    for (int v = 0; v < FERRY_MAX_RANK; v++) {
+        s->hull.begin[v] = s->found ? fy_min(s->hull.begin[v], box->begin[v]) : box->begin[v];
+        s->hull.end[v] = fy_max(s->hull.end[v], box->end[v]);
+    }
+    s->found++;
+    return add_part(s->work, s->number, box);
+}
+
 /* A point must not run twice, so a foreign kernel's boxes, which grow to whole groups, are joined
- * into one first. So are those of the whole phase, since what is proved of it must hold for every
- * batch. */
-static ferry_status add_needed(finder *work, int number) {
-    const fy_stage *stage = &work->plan->phase->stages[number];
-    const fy_stage_plan *stage_plan = &work->plan->stages[number];
+ * into one first. So are those of a whole launch, where the gaps are seldom large. But in a part,
+ * the halo of a `wrap` border may lie at the far end of the array. */
+static ferry_status search_within(point_search *s, fy_box bounds) {
+    const fy_batch_plan *plan = s->work->plan;
+    const fy_stage *stage = &plan->phase->stages[s->number];
+    if (stage->node->is_sparse)
+        return fy_sift(&plan->stages[s->number].scene, &bounds, s->needed, add_found, s);
     int rank = fy_stage_ir(stage)->rank;
-    if (!work->stage_plans && !stage_plan->runs)
-        return FERRY_OK;
-    fy_cover points =
-        needed_points(work, stage, work->stage_plans ? &stage->node->box : &stage_plan->box);
-    if (points.any && (work->stage_plans || stage->node->program->foreign)) {
+    fy_cover points = needed_points(stage, s->needed, &bounds);
+    bool is_whole_launch = s->work->stage_plans && !stage->node->operands[0].is_parted;
+    if (points.any && (is_whole_launch || stage->node->program->foreign)) {
         fy_block hull = fy_cover_hull(&points, rank);
         points = fy_cover_of_block(&hull, rank);
     }
     for (int i = 0; i < fy_cover_blocks(&points, rank); i++) {
         fy_block block = fy_cover_block(&points, rank, i);
         fy_box box = box_of(stage, &block);
-        FY_TRY(add_part(work, number, &box));
+        FY_TRY(add_found(s, &box));
     }
     return FERRY_OK;
 }
 
-typedef struct sifting {
-    finder *work;
-    int number;
-    fy_box hull; /* of the points found */
-    bool has_found;
-    fy_cover needed[FY_MAX_ARRAYS]; /* of each of the stage's arrays, by the later stages */
-} sifting;
-
-static ferry_status add_found(void *user, const fy_box *box) {
-    sifting *s = user;
-    for (int v = 0; v < FERRY_MAX_RANK; v++) {
-        s->hull.begin[v] = s->has_found ? fy_min(s->hull.begin[v], box->begin[v]) : box->begin[v];
-        s->hull.end[v] = fy_max(s->hull.end[v], box->end[v]);
-    }
-    s->has_found = true;
-    return add_part(s->work, s->number, box);
-}
-
 /* A batch takes only points that the whole phase has, since its footprints must lie in those. What
- * is proved is proved of their hull. */
-static ferry_status add_sifted(finder *work, int number) {
+ * is proved must hold for every batch, so it is proved of their hull. */
+static ferry_status add_needed(finder *work, int number) {
     const fy_stage *stage = &work->plan->phase->stages[number];
-    const fy_scene *scene = &work->plan->stages[number].scene;
     const fy_batch *whole = &work->plan->whole;
-    sifting s = {work, number};
-    for (int i = 0; i < scene->ir->array_count; i++)
+    point_search s;
+    s.work = work;
+    s.number = number;
+    s.found = 0;
+    s.hull = (fy_box){{0}};
+    for (int i = 0; i < fy_stage_ir(stage)->array_count; i++)
         s.needed[i] = work->batch->footprints[stage->operands[i]].touched;
     if (!work->stage_plans) {
         for (int i = 0; i < whole->part_count; i++)
             if (whole->parts[i].stage == number)
-                FY_TRY(fy_sift(scene, &whole->parts[i].box, s.needed, add_found, &s));
+                FY_TRY(search_within(&s, whole->parts[i].box));
         return FERRY_OK;
     }
-    FY_TRY(fy_sift(scene, &stage->node->box, s.needed, add_found, &s));
-    if (!s.has_found)
+    FY_TRY(search_within(&s, stage->node->box));
+    if (s.found < 2)
         return FERRY_OK;
     fy_stage_plan *own = &work->stage_plans[number];
     fy_footprint footprints[FY_MAX_ARRAYS];
     own->box = s.hull;
-    return fy_find_footprints(scene, &own->box, footprints, &own->proof);
-}
-
-static ferry_status add_stage(finder *work, int number) {
-    const fy_node *node = work->plan->phase->stages[number].node;
-    if (!node->is_lazy)
-        return add_share(work, number);
-    return node->is_sparse ? add_sifted(work, number) : add_needed(work, number);
+    return fy_find_footprints(&own->scene, &own->box, footprints, &own->proof);
 }
 
 static ferry_status find(finder *work, const fy_box *box) {
@@ -230,7 +227,7 @@ static ferry_status find(finder *work, const fy_box *box) {
         work->openers[i] = -1;
     }
     for (int i = phase->stage_count - 1; i >= 0; i--)
-        FY_TRY(add_stage(work, i));
+        FY_TRY(phase->stages[i].node->is_lazy ? add_needed(work, i) : add_share(work, i));
     for (int i = 0; i < phase->operand_count; i++) {
         fy_footprint *footprint = &batch->footprints[i];
         int rank = phase->operands[i].view.rank, opener = work->openers[i];

@@ -116,6 +116,18 @@ fy_box fy_middle_point(const fy_phase *phase) {
     return point;
 }
 
+fy_box fy_run_around(const fy_phase *phase, const fy_box *point) {
+    fy_box run = *point;
+    int v = phase->rank - 1;
+    while (v >= 0 && (phase->box.end[v] == 1 || !(phase->splittable >> v & 1)))
+        v--;
+    if (v >= 0) {
+        run.begin[v] = fy_max(run.begin[v] - FY_SHORT_RUN / 2, 0);
+        run.end[v] = fy_min(run.begin[v] + FY_SHORT_RUN, phase->box.end[v]);
+    }
+    return run;
+}
+
 int64_t fy_phase_bytes(const fy_phase *phase, bool with_temporaries) {
     int64_t bytes = 0;
     for (const fy_operand *operand = phase->operands;

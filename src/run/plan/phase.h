@@ -94,6 +94,10 @@ bool fy_phase_has_spill(const fy_phase *phase); /* an array of Ferry's own that 
 
 fy_box fy_middle_point(const fy_phase *phase);
 
+/* Up to FY_SHORT_RUN points around one, along the innermost variable that has several. */
+enum { FY_SHORT_RUN = 64 };
+fy_box fy_run_around(const fy_phase *phase, const fy_box *point);
+
 /* Bytes of its arrays, with or without the temporaries that live a batch at a time. */
 int64_t fy_phase_bytes(const fy_phase *phase, bool with_temporaries);
 

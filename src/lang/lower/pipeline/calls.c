@@ -106,8 +106,10 @@ static void check_role(fy_pipeline *p, const calling *c, const fy_declaration *p
     const fy_token *at = term->token;
     const char *callee = c->term->token->text;
     const fy_declaration *declared = array->declaration;
-    if ((parameter->role == FERRY_IN || parameter->role == FERRY_INOUT) && !array->has_values)
+    if ((parameter->role == FERRY_IN || parameter->role == FERRY_INOUT) && !array->has_values) {
+        fy_blame_swap(lw, array, at);
         FY_REJECT(lw, at, "'%s' reads '%s' before any call has written it", callee, at->text);
+    }
     if (parameter->role == FERRY_IN)
         return;
     refuse_read_only(lw, callee, at, declared);
@@ -276,6 +278,8 @@ void fy_lower_call(fy_pipeline *p) {
 
 static int lower_swapped(fy_pipeline *p, const fy_term *term) {
     const fy_symbol *symbol = fy_array_named(p->lw, term);
+    if (!symbol && term->kind == FY_TERM_NAME && !fy_find_symbol(p->lw, term->token))
+        fy_named_constant(p->lw, term->token); /* an unknown name has a better message */
     if (!symbol || term->count > 0)
         FY_REJECT(p->lw, term->token, "'swap' takes whole arrays: parameters or temporaries");
     int id = symbol->view->access.array;
@@ -305,4 +309,6 @@ void fy_lower_swap(fy_pipeline *p, const fy_term *call) {
     bool had_values = a->has_values;
     a->has_values = b->has_values;
     b->has_values = had_values;
+    if (a->has_values != b->has_values)
+        (a->has_values ? b : a)->swapped_with = (a->has_values ? call->first : call->last)->token;
 }

@@ -9,9 +9,13 @@ typedef struct fy_pipeline_array {
     const fy_declaration *declaration;
     ferry_type type;
     bool has_values;
-    const fy_term *writer; /* the latest call to write all of it */
-    fy_ir_step *beginning; /* NULL for a parameter */
+    const fy_token *swapped_with; /* the other array of the latest swap to leave it without */
+    const fy_term *writer;        /* the latest call to write all of it */
+    fy_ir_step *beginning;        /* NULL for a parameter */
 } fy_pipeline_array;
+
+/* Rejects a use of an array that a swap has left without values. Otherwise it returns. */
+void fy_blame_swap(fy_lowering *lw, const fy_pipeline_array *array, const fy_token *use);
 
 /* When a temporary was declared and first used. */
 typedef struct fy_lifetime {

@@ -183,8 +183,11 @@ void fy_lower_pipeline(fy_lowering *lw) {
                                     each->role == FERRY_IN || each->role == FERRY_INOUT};
     for (const fy_statement *each = definition->body->body; each; each = each->next)
         lower_statement(p, each);
-    for (int i = 0; i < count; i++)
-        if (!p->arrays[i].has_values)
-            FY_REJECT(lw, p->arrays[i].declaration->name, "no call writes the output '%s'",
-                      ir->arrays[i].name);
+    for (int i = 0; i < count; i++) {
+        if (p->arrays[i].has_values)
+            continue;
+        fy_blame_swap(lw, &p->arrays[i], p->arrays[i].declaration->name);
+        FY_REJECT(lw, p->arrays[i].declaration->name, "no call writes the output '%s'",
+                  ir->arrays[i].name);
+    }
 }

@@ -165,9 +165,11 @@ fy_expr *fy_read_element(void *pipeline, const fy_term *term) {
                   "'%s' is an array, and a pipeline computes only with single elements; use a "
                   "kernel",
                   term->token->text);
-    if (!array->has_values)
+    if (!array->has_values) {
+        fy_blame_swap(p->lw, array, term->token);
         FY_REJECT(p->lw, term->token, "'%s' is read before any call has written it",
                   term->token->text);
+    }
     fy_expr *real = add_read(p, term, fy_part_type(array->type), element, false);
     if (!fy_is_complex(array->type))
         return real;
@@ -198,4 +200,13 @@ int fy_compute_temporary(fy_pipeline *p, const fy_declaration *declaration, ferr
     step->value = value;
     p->arrays[id].has_values = true;
     return id;
+}
+
+void fy_blame_swap(fy_lowering *lw, const fy_pipeline_array *array, const fy_token *use) {
+    const fy_token *other = array->swapped_with;
+    if (other)
+        FY_REJECT(lw, use,
+                  "'%s' has no values, since line %d swaps it with '%s' before any call has "
+                  "written that",
+                  use->text, fy_position_of(lw, other).line, other->text);
 }
