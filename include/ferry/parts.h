@@ -98,9 +98,9 @@ typedef struct ferry_steps {
 
 FERRY_API bool ferry_is_pipeline(const ferry_kernel *kernel);
 
-/* Lists what a launch of a pipeline comes to, with its loops and the pipelines that it calls written
- * out. It reads no element, so a `while`, or an element in a condition, a count or an index, is
- * FERRY_ERROR_UNSUPPORTED. The list must be freed before the kernel is released. */
+/* Lists what a launch of a pipeline comes to, with its loops and the pipelines that it calls
+ * written out. It reads no element, so a `while`, or an element in a condition, a count or an
+ * index, is FERRY_ERROR_UNSUPPORTED. The list must be freed before the kernel is released. */
 FERRY_API ferry_status ferry_unroll(ferry_kernel *pipeline, size_t count, const ferry_arg *args,
                                     ferry_steps **steps);
 

@@ -77,7 +77,7 @@ class Unrolled:
                 continue
             own = tuple(itertools.starmap(self._operand, operands))
             if kind == _SWAP:
-                self._swap(*own, operands[0][0], operands[1][0])
+                self._swap(own[0], own[1], operands[0][0], operands[1][0])
             else:
                 self.calls.append(Call(kind, name, code, own))
         self._results = {self.holders[each] for each in outputs}

@@ -89,10 +89,10 @@ static PyObject *describe_step(const ferry_step *step) {
     PyObject *operands = PyList_New(0);
     for (size_t i = 0; operands && i < step->operand_count; i++) {
         const ferry_operand *own = &step->operands[i];
-        PyObject *item = Py_BuildValue("(LsiiiNNI)", (long long)own->array, own->name, own->type,
-                                       own->role, own->overwrites,
-                                       fp_axes_tuple(own->box.rank, own->box.begin),
-                                       fp_axes_tuple(own->box.rank, own->box.end), own->dropped);
+        PyObject *item =
+            Py_BuildValue("(LsiiiNNI)", (long long)own->array, own->name, own->type, own->role,
+                          own->overwrites, fp_axes_tuple(own->box.rank, own->box.begin),
+                          fp_axes_tuple(own->box.rank, own->box.end), own->dropped);
         if (!item || PyList_Append(operands, item) < 0)
             Py_CLEAR(operands);
         Py_XDECREF(item);

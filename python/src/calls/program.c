@@ -63,7 +63,8 @@ PyObject *fp_describe(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyObject *fp_make_program(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *title = NULL, *parameters = NULL, *source = NULL, *foreign = NULL, *pipeline = NULL;
-    if (!PyArg_ParseTuple(args, "UOOO|O!", &title, &parameters, &source, &foreign, fp_program_type, &pipeline))
+    if (!PyArg_ParseTuple(args, "UOOO|O!", &title, &parameters, &source, &foreign, fp_program_type,
+                          &pipeline))
         return NULL;
     program *self = (program *)PyType_GenericAlloc(fp_program_type, 0);
     if (!self)

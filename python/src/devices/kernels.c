@@ -68,8 +68,9 @@ ferry_kernel *fp_kernels_get(fp_kernels *self, fp_context *context) {
     compiled *entry = PyMem_Malloc(sizeof *entry);
     if (!entry)
         return (ferry_kernel *)PyErr_NoMemory();
-    ferry_kernel *kernel = pipeline ? fp_make_excerpt(pipeline, self->source) : self->foreign == Py_None ? fp_compile(context, self->source)
-                                                    : fp_import_foreign(context, self->foreign);
+    ferry_kernel *kernel = pipeline                   ? fp_make_excerpt(pipeline, self->source)
+                           : self->foreign == Py_None ? fp_compile(context, self->source)
+                                                      : fp_import_foreign(context, self->foreign);
     if (!kernel) {
         PyMem_Free(entry);
         return NULL;

@@ -245,7 +245,8 @@ static ferry_status bind_value(value_writer *w, fy_text *source) {
     return fy_built_in_program(w->caller->kernel->device, source, &w->made.bound.program);
 }
 
-ferry_status fy_take_value(const fy_caller *caller, const fy_ir_step *step, fy_value_taker *take, void *user) {
+ferry_status fy_take_value(const fy_caller *caller, const fy_ir_step *step, fy_value_taker *take,
+                           void *user) {
     value_writer *w = FY_NEW(value_writer);
     if (!w)
         return FY_OUT_OF_MEMORY();

@@ -188,7 +188,8 @@ static bool is_sparse(const fy_node *node) {
             return false;
         shares |= ir->arrays[i].is_shared;
         for (int axis = 0; ir->arrays[i].role != FERRY_IN && axis < ir->arrays[i].rank; axis++)
-            strays |= facts->runs[axis] == 0 && (ir->arrays[i].role == FERRY_INOUT || !facts->combs);
+            strays |=
+                facts->runs[axis] == 0 && (ir->arrays[i].role == FERRY_INOUT || !facts->combs);
     }
     return strays && points > 0 && !ir->has_atomics &&
            (points <= FY_FEW_POINTS || (!fy_has_index_data(ir) && !shares));

@@ -63,8 +63,9 @@ static ferry_status is_worth_cutting(sieve *s, const fy_box *box, bool *is) {
     FY_TRY(fy_find_footprints(s->scene, &corner, s->of_corner, &(fy_proof){0}));
     *is = false;
     for (int i = 0; i < ir->array_count; i++)
-        *is |= s->of_box[i].written.any &&
-               !fy_covers_equal(&s->of_box[i].written, &s->of_corner[i].written, ir->arrays[i].rank);
+        *is |=
+            s->of_box[i].written.any &&
+            !fy_covers_equal(&s->of_box[i].written, &s->of_corner[i].written, ir->arrays[i].rank);
     return FERRY_OK;
 }
 
