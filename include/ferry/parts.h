@@ -71,11 +71,11 @@ typedef struct ferry_operand {
      * a step has declared. */
     int64_t array;
     const char *name;
-    ferry_type type;
-    ferry_role role;
-    bool overwrites;  /* all of `box` is set, and none of it read */
     ferry_box box;    /* the part of the array that is passed */
     uint32_t dropped; /* a bit for each axis of that which the callee does not see */
+    ferry_type type;
+    ferry_role role;
+    bool overwrites; /* all of `box` is set, and none of it read */
     uint64_t reserved[4];
 } ferry_operand;
 

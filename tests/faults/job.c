@@ -360,22 +360,8 @@ static void run_loan(void) {
     ok(ferry_release(again));
 }
 
-static void run_questions(void) {
-    ferry_arg args[] = {{"a", job.arrays[A]}, {"b", job.arrays[B]}};
-    ferry_footprint footprints[8];
-    char *text = NULL;
-    if (!has_kernel(SMOOTH))
-        return;
-    if (ok(ferry_get_footprints(job.kernels[SMOOTH], 2, args, &(ferry_box){2, {3, 0}, {5, W}},
-                                footprints)))
-        require(footprints[0].touched[0].begin[0] == 2 && footprints[0].touched[0].end[0] == 6);
-    if (ok(ferry_explain_launch(job.kernels[SMOOTH], 2, args, NULL, &text)))
-        require(strstr(text, "smooth"));
-    ferry_free_text(text);
-}
-
 /* The last call of `survey`, as an excerpt, has the index space of its kernel. */
-static void run_excerpt(void) {
+static void ask_about_an_excerpt(void) {
     ferry_arg in = {"a", job.arrays[B]};
     ferry_steps *steps = NULL;
     if (!has_kernel(SURVEY) || !ok(ferry_unroll(job.kernels[SURVEY], ARGS(in), &steps)))
@@ -392,6 +378,21 @@ static void run_excerpt(void) {
         require(space.box.end[0] == H && space.box.end[1] == W);
     ferry_release_kernel(excerpt);
     ferry_free_steps(steps);
+}
+
+static void run_questions(void) {
+    ferry_arg args[] = {{"a", job.arrays[A]}, {"b", job.arrays[B]}};
+    ferry_footprint footprints[8];
+    char *text = NULL;
+    if (!has_kernel(SMOOTH))
+        return;
+    if (ok(ferry_get_footprints(job.kernels[SMOOTH], 2, args, &(ferry_box){2, {3, 0}, {5, W}},
+                                footprints)))
+        require(footprints[0].touched[0].begin[0] == 2 && footprints[0].touched[0].end[0] == 6);
+    if (ok(ferry_explain_launch(job.kernels[SMOOTH], 2, args, NULL, &text)))
+        require(strstr(text, "smooth"));
+    ferry_free_text(text);
+    ask_about_an_excerpt();
 }
 
 /* Sources are compared by their lengths, with the first that came. */
@@ -443,7 +444,7 @@ bool open_job(const fy_backend *backend, int index, unsigned parts) {
 void run_job(unsigned parts) {
     static void (*const runs[])(void) = {run_stencil, run_pipeline,  run_overlap, run_eviction,
                                          run_plan,    run_store,     run_foreign, run_mapping,
-                                         run_loan,    run_questions, run_excerpt, run_emission};
+                                         run_loan,    run_questions, run_emission};
     if (!set_array(A) || !set_array(B) || !set_array(C))
         return;
     bool is_profiled = parts & PROFILE && ok(ferry_begin_profile(job.context));

@@ -75,7 +75,7 @@ static ferry_status find_shape(const ferry_operand *operand, fy_view *view) {
 }
 
 static ferry_operand new_array(listing *list, const char *name, const ferry_layout *layout) {
-    ferry_operand made = {list->array_count++, name, layout->type, .box.rank = layout->rank};
+    ferry_operand made = {list->array_count++, name, {layout->rank}, .type = layout->type};
     memcpy(made.box.end, layout->shape, (size_t)layout->rank * sizeof *layout->shape);
     return made;
 }
