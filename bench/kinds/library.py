@@ -27,6 +27,7 @@ class Place(NamedTuple):
 
 class Library(ABC):
     least_runs = 1
+    warm_up_seconds = 0.0
 
     def __init__(self, place: Place) -> None:
         self.place = place

@@ -52,6 +52,8 @@ class Ferry(Library):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
         self.device = ferry.device(place.device, threads=self.threads).__enter__()
+        # An idle NVIDIA card lowers its clocks, unless CUDA or OpenCL has it open.
+        self.warm_up_seconds = 0.3 if place.device.startswith(("vulkan", "webgpu")) else 0
         self.bases: dict[str, Any] = {}
         self.output: dict[str, Any] = {}
 

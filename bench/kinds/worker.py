@@ -23,10 +23,13 @@ ENOUGH_SECONDS, LONG_SECONDS, MOST_RUNS = 0.02, 0.1, 51
 Outcome = TypeVar("Outcome")
 
 
-def timed(run: Run, least_runs: int) -> tuple[float, Any]:
+def timed(run: Run, least_runs: int, warm_up_seconds: float) -> tuple[float, Any]:
     """The median after a warm-up, and the last result."""
     times: list[float] = []
     run()
+    warm = time.perf_counter() + warm_up_seconds
+    while time.perf_counter() < warm:
+        run()
     while len(times) < least_runs or (
         len(times) < MOST_RUNS and sum(times) < (LONG_SECONDS if len(times) < 5 else ENOUGH_SECONDS)
     ):
@@ -86,7 +89,7 @@ class Session:
         library, (runs, reference) = self.library, self.prepared.pop(case)
 
         def checked(run: Run) -> tuple[float, int]:
-            seconds, result = timed(run, library.least_runs)
+            seconds, result = timed(run, library.least_runs, library.warm_up_seconds)
             reference.check(result, library.to_numpy, isinstance(library, Peer))
             return seconds, int(result.nbytes)
 

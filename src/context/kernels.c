@@ -152,6 +152,7 @@ ferry_status ferry_emit_after(ferry_kernel *kernel, size_t count, const ferry_ar
     fy_variant variant = {.narrow = true,
                           .inner = (uint8_t)(ir->rank > 0 ? ir->rank - 1 : 0),
                           .is_near = true,
+                          .row_pack = FY_LONGEST_ROW_PACK,
                           .long_variables = (uint8_t)((1U << ir->rank) - 1)};
     for (int i = 0; i < ir->array_count; i++) {
         int rank = ir->arrays[i].rank;

@@ -247,7 +247,7 @@ void fy_reuse_blocks(const fy_device *device, const fy_program *program, fy_proo
          i++) {
         fy_variant plain = codes->items[i].variant;
         bool suits = proof.is_near || !plain.is_near;
-        plain.long_variables = plain.is_near = 0;
+        plain.long_variables = plain.is_near = plain.row_pack = 0;
         memset(plain.crosswise, 0, sizeof plain.crosswise);
         if (suits && memcmp(&plain, variant, sizeof plain) == 0)
             *variant = codes->items[i].variant;

@@ -110,6 +110,8 @@ typedef struct fy_fault {
 /* The fault of a thread whose loops were cut. */
 #define FY_FAULT_CUT_SHORT UINT32_MAX
 
+enum { FY_LONGEST_ROW_PACK = 4 };
+
 /* What is compiled in besides the IR. It has no padding and unused entries are zero, so it can be
  * a key. Offsets, extents, strides and the batch are never here. */
 typedef struct fy_variant {
@@ -120,6 +122,8 @@ typedef struct fy_variant {
      * in a small launch, or if an access might fault. */
     uint8_t long_variables;
     uint8_t is_near; /* with those: fy_proof.is_near holds */
+    /* With those: rows are expected to start at multiples of so many elements; else 0. */
+    uint8_t row_pack;
     /* With those: 1 + the variable along which an array is densest, if that is not `inner`. */
     uint8_t crosswise[FY_MAX_ARRAYS];
     /* Each array's binding, from 1 with none skipped. Arrays never share a byte that is written,

@@ -28,6 +28,9 @@ typedef struct fy_origin {
 typedef struct fy_recipe {
     fy_origin arrays[FY_MAX_ARRAYS], scalars[FY_MAX_SCALARS];
     bool trusts_host; /* it is right only if the host's indices are proved to be in range */
+    /* At a border the guest runs just outside its index space, and that result is dropped. So the
+     * points there share as much as in the interior. */
+    bool overshoots;
 } fy_recipe;
 
 /* Whether each invocation accesses the array at its own point alone, and so can be a guest. */

@@ -29,6 +29,8 @@ static const char kernels[] =
     "    for (i32 k = -r; k <= r; k++) s += a[y + k][x - k]; b[y][x] = s; }\n"
     "kernel first(in i32 a[h][w], in i32 idle[h][w], out i32 b[h][w])" POINTS
     "{ b[y][x] = a[y][x]; }\n"
+    "kernel cross(in i32 a[h][w] ${border}, out i32 b[h][w])" POINTS
+    "{ b[y][x] = a[y - 1][x] * 3 + a[y][x] * 5 + a[y][x + 1]; } "
     "kernel near(in i32 a[h][w] ${border}, out i32 b[h][w])" POINTS
     "{ b[y][x] = a[y - 1][x + 2] ^ a[y][x - 1]; }\n";
 
@@ -124,6 +126,15 @@ TEST(a_temporary_keeps_its_border) {
     check_with_border("mirror", "i32 t[h][w]; near(src, t); near(t, dst);", "near+near");
 }
 
+/* `cross` reads a step away, and the others compute with their indices. */
+TEST(a_producer_that_runs_past_the_edge_leaves_no_trace) {
+    static const char *const borders[] = {"clamp", "zero", "mirror", "reflect"};
+    for (int i = 0; i < affordable(FY_COUNT_OF(borders)); i++) {
+        check_with_border(borders[i], "i32 t[h][w]; ramp(src, t); cross(t, dst);", "ramp+cross");
+        check_with_border(borders[i], "i32 t[h][w]; near(src, t); cross(t, dst);", "near+cross");
+    }
+}
+
 TEST(a_pointwise_kernel_follows_any_producer) {
     check("i32 t[h][w]; runs(src, t); sum(t, src, dst);", "runs+sum");
     check("i32 t[h][w]; wide(src, t, 2); add(t, dst);", "wide+add");
@@ -214,6 +225,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(branches_that_meet_are_fused_and_skipped_elements_are_zero),
         cmocka_unit_test(an_input_that_is_never_read_keeps_nothing_stored),
         cmocka_unit_test(a_temporary_keeps_its_border),
+        cmocka_unit_test(a_producer_that_runs_past_the_edge_leaves_no_trace),
         cmocka_unit_test(a_pointwise_kernel_follows_any_producer),
         cmocka_unit_test(a_reduction_takes_in_its_producer),
         cmocka_unit_test(what_is_dear_or_needed_twice_is_stored),

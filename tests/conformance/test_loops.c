@@ -71,6 +71,35 @@ TEST(a_resident_loop_moves_its_grid_once) {
     assert_traffic(GRID, GRID);
 }
 
+static const char two_ways[] =
+    KERNELS "pipeline both(inout i32 u[h][w], inout i32 v[h][w], i64 steps) {\n"
+            "    for (t < steps) { step(u, v); swap(u, v); }\n"
+            "}\n";
+
+/* Both arrays show, so the last two steps must be stored. */
+TEST(a_large_resident_loop_takes_two_steps_at_once) {
+    enum { SIDE = 2048, BYTES = SIDE * SIDE * 4, STEPS = 10 };
+    ferry_device_info device;
+    assert_ok(ferry_get_device(current_context(), &device));
+    bool runs_c = strcmp(device.id, "cpu") == 0 || strncmp(device.id, "check", 5) == 0;
+    ferry_kernel *loop = compile(two_ways);
+    ferry_kernel *once =
+        compile(KERNELS "pipeline once(in i32 u[h][w], out i32 v[h][w]) { step(u, v); }");
+    ferry_array *grids[4];
+    for (int i = 0; i < 4; i++) {
+        int32_t *values = host_memory(BYTES);
+        random_bytes(&(rng){1}, values, BYTES);
+        grids[i] = wrap(values, FERRY_I32, SHAPE(SIDE, SIDE));
+    }
+    ferry_arg args[] = {{"u", grids[0]}, {"v", grids[1]}, {"steps", .scalar = ferry_int(STEPS)}};
+    check_explanation(loop, 3, args, runs_c ? "kernel step\n" : "fused step+step");
+    assert_ok(ferry_launch(loop, 3, args));
+    for (int t = 0; t < STEPS; t++)
+        assert_ok(ferry_launch(once, ARGS({"u", grids[2 + t % 2]}, {"v", grids[3 - t % 2]})));
+    for (int i = 0; i < 2; i++)
+        require(memcmp(read_back(grids[i]), read_back(grids[2 + i]), BYTES) == 0);
+}
+
 /* A software driver takes long over each of the many small dispatches. */
 static int steps_to_take(int steps) {
     return affordable(steps) == steps ? steps : 8;
@@ -386,6 +415,7 @@ TEST(a_graph_repeats_its_tasks) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_resident_loop_moves_its_grid_once),
+        cmocka_unit_test(a_large_resident_loop_takes_two_steps_at_once),
         cmocka_unit_test(a_streamed_loop_is_tiled_in_time),
         cmocka_unit_test(a_wave_moves_under_a_grid_in_each_step),
         cmocka_unit_test(a_loop_that_almost_fits_keeps_what_fits),

@@ -156,6 +156,38 @@ TEST(chains_give_the_same_bits) {
     compare_settings(2, 4);
 }
 
+/* The whole grid gets code that moves packs. A small crop then takes that code, aligned or not. */
+TEST(packs_suit_any_crop) {
+    static const char source[] =
+        "kernel cross(in u16 src[d][h][w] mirror, out i32 dst[d][h][w]) for (z < d, y < h, x < w) {"
+        "dst[z][y][x] = src[z - 1][y][x] + 3 * src[z][y + 1][x] + 5 * src[z][y][x - 1] +"
+        "               7 * src[z][y][x] + 11 * src[z][y][x + 2]; }";
+    static const char *const crops[] = {"[...]", "[1:, :9, 1:]", "[:3, 2:, 4:70]",
+                                        "[2:9, :, 8:40]"};
+    ferry_layout layout = {FERRY_U16, 3, {19, 21, 136}};
+    enum { BYTES = 19 * 21 * 136 * 4 };
+    static char expected[FY_COUNT_OF(crops)][BYTES];
+    for (int is_on = 0; is_on < 2; is_on++) {
+        begin_without(is_on ? "" : "all");
+        ferry_kernel *kernel = compile(source);
+        fy_view view;
+        layout.type = FERRY_U16;
+        ferry_array *src = make_array(&layout, 1, NULL, &view);
+        layout.type = FERRY_I32;
+        ferry_array *dst = make_array(&layout, 2, NULL, &view);
+        assert_ok(ferry_upload(src));
+        assert_ok(ferry_upload(dst));
+        for (int i = 0; i < FY_COUNT_OF(crops); i++) {
+            assert_ok(ferry_launch(
+                kernel, ARGS({"src", slice(src, crops[i])}, {"dst", slice(dst, crops[i])})));
+            if (is_on)
+                assert_memory_equal(read_back(dst), expected[i], BYTES);
+            else
+                memcpy(expected[i], read_back(dst), BYTES);
+        }
+    }
+}
+
 TEST(an_unknown_optimisation_is_refused) {
     ferry_context *context = NULL;
     setenv("FERRY_DISABLE", "fusion, fision", true);
@@ -168,6 +200,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stencils_give_the_same_bits),
         cmocka_unit_test(chains_give_the_same_bits),
+        cmocka_unit_test(packs_suit_any_crop),
         cmocka_unit_test(an_unknown_optimisation_is_refused),
     };
     return RUN_ON_DEVICE(argc, argv, tests);

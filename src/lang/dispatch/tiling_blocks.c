@@ -21,7 +21,8 @@ static void arrange_marchers(fy_tiler *tiles) {
     const fy_blocking *blocking = &tiles->schedule->blocking;
     fy_geometry *geometry = tiles->geometry;
     int left = fy_group_size(tiles->schedule->target), rank = tiles->schedule->rank;
-    deal_threads(tiles, blocking->inner, FY_COALESCED_THREADS, &left);
+    deal_threads(tiles, blocking->inner, FY_COALESCED_THREADS / blocking->sizes[blocking->inner],
+                 &left);
     if (blocking->side >= 0)
         deal_threads(tiles, blocking->side, blocking->side_threads, &left);
     deal_threads(tiles, blocking->inner, FY_GROUP_SIZE, &left);

@@ -14,18 +14,28 @@ static const char store_part[] = "${inline} void ${name}(${pointer}at, ${type} x
                                  "atomic_or(${memory}_u32[at >> 2], bits);\n"
                                  "}\n";
 
-/* Where neighbouring threads have all the parts of a word, the first of them stores it whole. Bit
- * `k` of `links` says that thread k + 1 stores just after thread k. */
+/* Where neighbouring threads have neighbouring parts of a word, the first of them stores them all,
+ * and with no atomics if that is the whole word. Bit `k` of `links` says that thread k + 1 stores
+ * just after thread k. */
 static const char store_together[] =
     "${inline} void ${name}(${pointer}at, ${type} x) {\n"
     "u32 links = ballot(shuffle_down(at, 1) == at + ${size});\n"
     "links &= ballot(true) >> 1;\n"
-    "u32 word = (u32)x & (2u << ${top_bit}) - 1u, chain = ${size} == 1 ? 7u : 1u;\n"
+    "u32 word = (u32)x & (2u << ${top_bit}) - 1u;\n"
     "word |= shuffle_down(word, 1) << 8 * ${size};\n"
     "if (${size} == 1) word |= shuffle_down(word, 2) << 16;\n"
-    "u32 first = (thread_number() & 31u) - (at & 3u) / ${size};\n"
-    "if (first > 31u || (links >> first & chain) != chain) @store(at, x);\n"
-    "else if ((at & 3) == 0) ${memory}_u32[at >> 2] = word;\n"
+    "u32 lane = thread_number() & 31u, shift = (at & 3u) * 8u, later = links >> lane;\n"
+    "if (shift != 0u && (links << 1 >> lane & 1u) != 0u) return;\n"
+    "u32 mask = (later & 1u) == 0u ? (2u << ${top_bit}) - 1u\n"
+    ": ${size} == 2 || (later & 6u) == 6u ? 0xffffffffu : (later & 2u) != 0u ? 0xffffffu : 0xffffu;\n"
+    "mask <<= shift;\n"
+    "word = word << shift & mask;\n"
+    "if (mask == 0xffffffffu) {\n"
+    "${memory}_u32[at >> 2] = word;\n"
+    "} else {\n"
+    "atomic_and(${memory}_u32[at >> 2], word | ~mask);\n"
+    "atomic_or(${memory}_u32[at >> 2], word);\n"
+    "}\n"
     "}\n";
 
 /* Dekker's Fast2Sum: half the additions of the portable form, for when they are emulated. */

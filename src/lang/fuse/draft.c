@@ -88,6 +88,10 @@ fy_expr *fy_draft_extent(fy_draft *d, fy_party party, int array, int axis) {
 
 /* ---- Arrays ---- */
 
+int fy_guest_variable_along(const fy_draft *d, int array, int axis) {
+    return d->parts[FY_GUEST]->facts->arrays[d->link->twins[array] - 1].follows[axis];
+}
+
 bool fy_takes_any_border(const fy_draft *d, int array) {
     const fy_ir *guest = d->parts[FY_GUEST];
     return !guest->arrays[array].borders || fy_is_aligned(guest, array);

@@ -43,4 +43,7 @@ void fy_draft_storage(fy_draft *d, fy_party party);
 
 void fy_finish_draft(fy_draft *d, fy_stmt *body);
 
+/* The guest's index variable that goes along an axis of one of the host's temporaries. */
+int fy_guest_variable_along(const fy_draft *d, int array, int axis);
+
 #endif

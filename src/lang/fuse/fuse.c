@@ -2,11 +2,14 @@
  *
  * A temporary's border has to bring an index into range before the guest sees it. If the guest only
  * passes that index on to its own arrays, and all axes have one border, those arrays take it
- * instead, and the result is an ordinary stencil. Otherwise the index goes through FY_BORDER. */
+ * instead, and the result is an ordinary stencil. Otherwise the index goes through FY_BORDER,
+ * unless the guest can overshoot: run at the index as it is, for a result that the border then
+ * replaces. */
 #include "lang/compile.h"
 #include "lang/footprint.h"
 #include "lang/fuse/draft.h"
 #include "lang/fuse/index_uses.h"
+#include "lang/fuse/overshoot.h"
 #include "lang/ir/rewriter.h"
 
 /* An index that is deeper than this is held in a variable, rather than written out at each use. */
@@ -26,6 +29,7 @@ typedef struct copier {
     fy_expr *point[FERRY_MAX_RANK];
     /* For each temporary: the variable that stands for the invocation's own element, if any. */
     fy_expr *elements[FY_MAX_ARRAYS];
+    fy_expr *centres[FY_MAX_ARRAYS]; /* the same, for those at which the guest overshoots */
     fy_borders borders[FY_MAX_ARRAYS];
 } copier;
 
@@ -35,33 +39,18 @@ bool fy_is_own_element(const fy_ir *ir, int array) {
            fy_variables_with_runs(facts) == (1U << ir->rank) - 1;
 }
 
-static fy_expr *copy_leaf(fy_rewriter *r, const fy_expr *expr) {
-    return expr->operand_count == 0 ? fy_make(r->builder, *expr) : NULL;
-}
-
-/* The analysis marks nodes, so no two uses may share one. */
-static fy_expr *again(fy_builder *b, fy_expr *expr) {
-    return fy_rewrite_expr(&(fy_rewriter){b, NULL, copy_leaf}, expr);
-}
-
-static fy_expr *hold(fy_builder *b, fy_expr *value) {
-    fy_expr *variable = fy_make_variable(b, NULL, value->type);
-    fy_add_assignment(b, variable, value);
-    return variable;
-}
-
 static fy_expr *copy_expr(fy_rewriter *r, const fy_expr *expr) {
     copier *c = (copier *)r;
     fy_draft *d = &c->f->draft;
     int variable = fy_index_variable_of(&c->f->uses[c->party], expr);
     if (variable >= 0)
-        return again(r->builder, c->point[variable]);
+        return fy_clone_expr(r->builder, c->point[variable]);
     switch (expr->op) {
     case FY_VARIABLE:
         return fy_make_leaf(r->builder, FY_VARIABLE, expr->type, c->first_variable + expr->id);
     case FY_SCALAR: return fy_draft_scalar(d, c->party, expr->id);
     case FY_EXTENT: return fy_draft_extent(d, c->party, expr->id, expr->axis);
-    default: return copy_leaf(r, expr);
+    default: return expr->operand_count == 0 ? fy_make(r->builder, *expr) : NULL;
     }
 }
 
@@ -77,11 +66,6 @@ static copier begin_copy(fuser *f, fy_party party) {
 }
 
 /* ---- The guest ---- */
-
-/* The guest's index variable that goes along an axis of one of the host's temporaries. */
-static int variable_along(const fy_draft *d, int array, int axis) {
-    return d->parts[FY_GUEST]->facts->arrays[d->link->twins[array] - 1].follows[axis];
-}
 
 static bool is_always_stored(const fy_ir *ir, int array) {
     for (const fy_stmt *stmt = ir->body; stmt; stmt = stmt->next)
@@ -129,21 +113,15 @@ static fy_expr *bordered(fy_draft *d, fy_border border, fy_expr *index, int arra
         fy_abandon_draft(d);
     d->ir->has_inner_borders = true;
     return fy_make(&d->build, (fy_expr){FY_BORDER, FERRY_I64, (int)border, .operand_count = 2,
-                                        .operands = {again(&d->build, index),
+                                        .operands = {fy_clone_expr(&d->build, index),
                                                      fy_draft_extent(d, FY_HOST, array, axis)}});
-}
-
-static bool is_loop(void *unused, const fy_stmt *stmt) {
-    (void)unused;
-    return stmt->kind == FY_LOOP;
 }
 
 /* A consumer's stores are dropped with the host's. Until then it computes on values that it was
  * never meant to see, so it must have no loop. */
 static void drop_outside(copier *guest, int variable) {
     const fy_index_uses *uses = &guest->f->uses[FY_GUEST];
-    if (fy_search(uses->ir->body, is_loop, NULL) ||
-        !pass_border_on(guest, variable, FY_BORDER_ZERO))
+    if (uses->has_loops || !pass_border_on(guest, variable, FY_BORDER_ZERO))
         fy_abandon_draft(&guest->f->draft);
 }
 
@@ -154,9 +132,10 @@ static fy_expr *place_guest(copier *host, const fy_access *access, copier *guest
     const fy_ir_array *array = &d->parts[FY_HOST]->arrays[access->array];
     fy_expr *is_inside = fy_make_integer(b, FERRY_BOOL, true);
     for (int axis = 0; axis < array->rank; axis++) {
-        int variable = variable_along(d, access->array, axis);
+        int variable = fy_guest_variable_along(d, access->array, axis);
         fy_expr *index = fy_rewrite_expr(&host->rewriter, access->indices[axis]);
-        guest->point[variable] = index = index->depth > MOST_COPIED_DEPTH ? hold(b, index) : index;
+        guest->point[variable] = index =
+            index->depth > MOST_COPIED_DEPTH ? fy_make_held(b, index) : index;
         if (fy_runs_over_axis(&host->f->uses[FY_HOST], access, axis))
             continue;
         fy_border border = fy_border_along(array->borders, axis);
@@ -166,35 +145,87 @@ static fy_expr *place_guest(copier *host, const fy_access *access, copier *guest
             drop_outside(guest, variable);
         } else if (border == FY_BORDER_ZERO) {
             fy_expr *clamped = bordered(d, FY_BORDER_CLAMP, index, access->array, axis);
-            guest->point[variable] = hold(b, again(b, clamped));
-            is_inside = fy_make_binary(b, FY_AND, is_inside,
-                                       fy_make_binary(b, FY_EQUAL, clamped, again(b, index)));
+            guest->point[variable] = fy_make_held(b, fy_clone_expr(b, clamped));
+            is_inside =
+                fy_make_binary(b, FY_AND, is_inside,
+                               fy_make_binary(b, FY_EQUAL, clamped, fy_clone_expr(b, index)));
         } else if (array->borders != fy_on_all_axes(border) ||
                    !pass_border_on(guest, variable, border)) {
-            guest->point[variable] = hold(b, bordered(d, border, index, access->array, axis));
+            guest->point[variable] =
+                fy_make_held(b, bordered(d, border, index, access->array, axis));
         }
     }
     return is_inside;
 }
 
+/* ---- Overshooting ---- */
+
+/* Runs the guest at indices that may be just outside the temporary, and gives its result. */
+static fy_expr *produce_at(copier *host, int array, fy_expr *const *indices) {
+    fy_draft *d = &host->f->draft;
+    const fy_ir *ir = d->parts[FY_GUEST];
+    copier guest = begin_copy(host->f, FY_GUEST);
+    for (int id = 0; id < ir->array_count; id++)
+        guest.borders[id] = fy_borders_for_overshoot(&ir->arrays[id]);
+    for (int axis = 0; axis < d->parts[FY_HOST]->arrays[array].rank; axis++)
+        guest.point[fy_guest_variable_along(d, array, axis)] = indices[axis];
+    produce(&guest);
+    return guest.elements[d->link->twins[array] - 1];
+}
+
+static void produce_centres(copier *host, uint32_t arrays) {
+    const fy_ir *ir = host->f->draft.parts[FY_HOST];
+    for (int array = 0; array < ir->array_count; array++) {
+        if (!(arrays >> array & 1))
+            continue;
+        fy_expr *indices[FERRY_MAX_RANK];
+        for (int axis = 0; axis < ir->arrays[array].rank; axis++)
+            indices[axis] = host->point[ir->facts->arrays[array].follows[axis]];
+        host->centres[array] = produce_at(host, array, indices);
+    }
+}
+
+static fy_expr *load_by_overshooting(copier *host, const fy_access *access) {
+    fy_draft *d = &host->f->draft;
+    fy_builder *b = &d->build;
+    const fy_ir_array *array = &d->parts[FY_HOST]->arrays[access->array];
+    fy_expr *indices[FERRY_MAX_RANK], *centre = fy_clone_expr(b, host->centres[access->array]);
+    int step = fy_find_step(&host->f->uses[FY_HOST], access);
+    if (step == array->rank)
+        return centre;
+    for (int axis = 0; axis < array->rank; axis++)
+        indices[axis] = fy_rewrite_expr(&host->rewriter, access->indices[axis]);
+    fy_expr *beyond = fy_clone_expr(b, produce_at(host, access->array, indices));
+    fy_expr *clamped = bordered(d, FY_BORDER_CLAMP, indices[step], access->array, step);
+    bool is_zero = fy_border_along(array->borders, step) == FY_BORDER_ZERO;
+    return fy_make_select(b, fy_make_binary(b, FY_EQUAL, clamped, fy_clone_expr(b, indices[step])),
+                          beyond, is_zero ? fy_make_integer(b, centre->type, 0) : centre);
+}
+
 /* ---- The host ---- */
 
-static void replace_load(copier *host, const fy_stmt *load) {
+static fy_expr *load_within_border(copier *host, const fy_access *access) {
     fy_draft *d = &host->f->draft;
     fy_builder *b = &d->build;
     copier guest = begin_copy(host->f, FY_GUEST);
-    fy_expr *is_inside = place_guest(host, load->access, &guest);
+    fy_expr *is_inside = place_guest(host, access, &guest);
     produce(&guest);
-    fy_expr *value = again(b, guest.elements[d->link->twins[load->access->array] - 1]);
-    value = fy_make_select(b, is_inside, value, fy_make_integer(b, value->type, 0));
-    fy_add_stmt(b, FY_ASSIGN, value)->target = host->first_variable + load->target;
+    fy_expr *value = fy_clone_expr(b, guest.elements[d->link->twins[access->array] - 1]);
+    return fy_make_select(b, is_inside, value, fy_make_integer(b, value->type, 0));
+}
+
+static void replace_load(copier *host, const fy_stmt *load) {
+    fy_expr *value = (host->centres[load->access->array] ? load_by_overshooting
+                                                         : load_within_border)(host, load->access);
+    fy_add_stmt(host->rewriter.builder, FY_ASSIGN, value)->target =
+        host->first_variable + load->target;
 }
 
 static void replace_store(copier *host, const fy_stmt *store) {
     fy_draft *d = &host->f->draft;
     copier guest = begin_copy(host->f, FY_GUEST);
     guest.elements[d->link->twins[store->access->array] - 1] =
-        hold(&d->build, fy_rewrite_expr(&host->rewriter, store->value));
+        fy_make_held(&d->build, fy_rewrite_expr(&host->rewriter, store->value));
     place_guest(host, store->access, &guest);
     fy_rewrite_list(&guest.rewriter, d->parts[FY_GUEST]->body);
 }
@@ -205,7 +236,8 @@ static void replace_access(copier *c, const fy_stmt *stmt) {
     if (!element)
         (stmt->kind == FY_LOAD ? replace_load : replace_store)(c, stmt);
     else if (stmt->kind == FY_LOAD)
-        fy_add_stmt(b, FY_ASSIGN, again(b, element))->target = c->first_variable + stmt->target;
+        fy_add_stmt(b, FY_ASSIGN, fy_clone_expr(b, element))->target =
+            c->first_variable + stmt->target;
     else
         fy_add_assignment(b, element, fy_rewrite_expr(&c->rewriter, stmt->value));
 }
@@ -249,7 +281,7 @@ static int64_t own_point_in(const fy_draft *d, int array) {
     int64_t point = 0;
     for (int axis = 0; axis < host->arrays[array].rank; axis++)
         point |= (int64_t)host->facts->arrays[array].follows[axis]
-                 << 4 * variable_along(d, array, axis);
+                 << 4 * fy_guest_variable_along(d, array, axis);
     return point;
 }
 
@@ -282,6 +314,9 @@ static void fuse(fuser *f) {
     for (int v = 0; v < d->ir->rank; v++)
         host.point[v] = fy_make_leaf(&d->build, FY_INDEX, FERRY_I64, v);
     produce_own_elements(&host);
+    uint32_t overshot = fy_choose_overshoots(d, f->uses);
+    d->recipe->overshoots = overshot != 0;
+    produce_centres(&host, overshot);
     fy_rewrite_list(&host.rewriter, d->parts[FY_HOST]->body);
     fy_divert(&d->build, NULL);
     fy_finish_draft(d, body);

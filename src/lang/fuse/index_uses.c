@@ -44,6 +44,7 @@ static void note_expr(fy_index_uses *uses, const fy_expr *expr) {
 static bool note_stmt(void *user, const fy_stmt *stmt) {
     fy_index_uses *uses = user;
     const fy_access *access = stmt->access;
+    uses->has_loops |= stmt->kind == FY_LOOP;
     if (stmt->kind == FY_ASSIGN && uses->copies[stmt->target] == UNASSIGNED &&
         (uses->copies[stmt->target] = fy_index_variable_of(uses, stmt->value)) >= 0)
         return false;

@@ -10,6 +10,7 @@ typedef struct fy_index_uses {
     /* For each index variable, a bit for each array with an axis that it runs over. */
     uint32_t arrays[FERRY_MAX_RANK];
     unsigned computed; /* a bit for each index variable that is used in any other way too */
+    bool has_loops;
 } fy_index_uses;
 
 /* Its memory is in the builder's arena. */

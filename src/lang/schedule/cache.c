@@ -1,12 +1,15 @@
 /* Schedules are kept with their IR, so that a launch need not make one. */
 #include "lang/schedule/schedule.h"
 
+#include "base/math.h"
+
 #include <stdatomic.h>
 #include <string.h>
 
 typedef struct kept_schedule {
     fy_memo memo;
     fy_variant variant;
+    uint8_t offered_pack; /* the `row_pack` that was asked for, which may have been of no use */
     fy_schedule schedule;
 } kept_schedule;
 
@@ -22,11 +25,16 @@ static bool targets_equal(fy_target a, fy_target b) {
            a.attempt == b.attempt;
 }
 
+static bool serves(const kept_schedule *kept, fy_variant variant) {
+    if (variant.row_pack <= kept->offered_pack)
+        variant.row_pack = (uint8_t)fy_min(variant.row_pack, kept->variant.row_pack);
+    return memcmp(&kept->variant, &variant, sizeof variant) == 0;
+}
+
 const fy_schedule *fy_find_schedule(const fy_ir *ir, const fy_variant *variant, fy_target target) {
     for (const fy_memo *memo = ir->memos; memo; memo = memo->next) {
         const kept_schedule *kept = (const kept_schedule *)memo;
-        if (targets_equal(kept->schedule.target, target) &&
-            memcmp(&kept->variant, variant, sizeof *variant) == 0)
+        if (targets_equal(kept->schedule.target, target) && serves(kept, *variant))
             return &kept->schedule;
     }
     return NULL;
@@ -43,6 +51,8 @@ const fy_schedule *fy_keep_schedule(const fy_ir *ir, const fy_variant *variant, 
         fy_free(kept);
         return NULL;
     }
+    kept->offered_pack = variant->row_pack;
+    kept->variant.row_pack = (uint8_t)fy_count_row_pack(&kept->schedule.blocking);
     while (!atomic_compare_exchange_weak(&((fy_ir *)ir)->memos, &kept->memo.next, &kept->memo))
         continue;
     return &kept->schedule;

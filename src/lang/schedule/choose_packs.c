@@ -83,6 +83,7 @@ static bool has_columns(const fy_schedule *schedule) {
 
 void fy_choose_packs(fy_schedule *schedule) {
     schedule->has_columns = has_columns(schedule);
+    schedule->pack = fy_count_row_pack(&schedule->blocking);
     if (schedule->items == 1 || fy_innermost_loop(schedule) != schedule->inner)
         return;
     choose_late_stores(schedule);

@@ -30,6 +30,8 @@ static void describe_blocks(const fy_schedule *schedule, fy_text *text) {
     if (blocking->side >= 0 && blocking->sizes[blocking->side] > 1)
         fy_text_print(text, " by %d along %s", blocking->sizes[blocking->side],
                       index_name(schedule, blocking->side));
+    if (schedule->pack > 1)
+        fy_text_print(text, ", packs of %d", schedule->pack);
     if (blocking->style == FY_SEPARABLE)
         fy_text_print(text, ", rows filtered in group memory");
     if (blocking->carries || blocking->style == FY_SEPARABLE)

@@ -13,5 +13,6 @@ fy_block_estimate fy_estimate_blocks(const fy_ir *ir, const fy_variant *variant,
         variant->long_variables ? fy_keep_schedule(ir, variant, target) : NULL;
     if (!schedule || !schedule->blocking.style)
         return (fy_block_estimate){0};
-    return (fy_block_estimate){schedule->blocking.cost, schedule->blocking.style != FY_MARCHING};
+    return (fy_block_estimate){schedule->blocking.cost, schedule->blocking.style != FY_MARCHING,
+                               schedule->variant->row_pack};
 }

@@ -7,6 +7,7 @@
 typedef struct fy_block_estimate {
     double cycles; /* of a multiprocessor, for one point of each of 32 threads; 0 without blocks */
     bool uses_group_memory;
+    uint8_t row_pack; /* as much of the variant's as is of use */
 } fy_block_estimate;
 
 /* The schedule is kept with the IR. */

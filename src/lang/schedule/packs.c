@@ -76,8 +76,8 @@ static int size_of(const fy_scheduler *s, const fy_access *access) {
     return (int)ferry_type_size(s->ir.arrays[access->array].type);
 }
 
-static int add_words(fy_scheduler *s, const fy_access *access) {
-    int count = (s->schedule->items * size_of(s, access) + WORD - 1) / WORD;
+static int add_words(fy_scheduler *s, const fy_access *access, int items) {
+    int count = (items * size_of(s, access) + WORD - 1) / WORD;
     return fy_add_array(s, "run", FERRY_U32, count, FY_PRIVATE_SPACE);
 }
 
@@ -126,6 +126,21 @@ static void move_words(fy_scheduler *s, fy_access memory, bool stores, int words
     fy_add_at(s, FY_LOAD, memory, NULL)->target = values[0]->id;
     for (int k = 0; k < count; k++)
         fy_store(s, fy_element(words, EXPR(first + k)), values[k]);
+}
+
+void fy_move_pack(fy_scheduler *s, fy_access first, bool stores, int count, fy_expr **values) {
+    int words = add_words(s, &first, count), width = count * size_of(s, &first) / WORD;
+    if (!stores)
+        move_words(s, first, false, words, 0, width);
+    for (int k = 0; k < count; k++) {
+        unroller u = {s, .item = EXPR(k)};
+        if (stores)
+            set_item(&u, &first, words, values[k]);
+        else
+            values[k] = LET(NULL, get_item(&u, &first, words));
+    }
+    if (stores)
+        move_words(s, first, true, words, 0, width);
 }
 
 static void move_packs(const unroller *u, const fy_access *access, int words, bool stores) {
@@ -288,10 +303,11 @@ static void add_run(const fy_item_run *run) {
     const fy_schedule *schedule = s->schedule;
     unroller u = {s, run, VARIABLE("item", FERRY_I32)};
     for (int i = 0; i < schedule->early_count; i++)
-        u.early[i] = is_packed(s, schedule->early[i]) ? add_words(s, schedule->early[i])
-                                                      : load_early(&u, schedule->early[i]);
+        u.early[i] = is_packed(s, schedule->early[i])
+                         ? add_words(s, schedule->early[i], schedule->items)
+                         : load_early(&u, schedule->early[i]);
     for (int i = 0; i < schedule->late_count; i++)
-        u.late[i] = add_words(s, schedule->late[i]);
+        u.late[i] = add_words(s, schedule->late[i], schedule->items);
     move_all(&u, false);
     add_items(&u);
     move_all(&u, true);

@@ -25,4 +25,8 @@ fy_expr *fy_item_distance(const fy_item_run *run, fy_expr *item, bool is_dense);
 
 void fy_add_dense_run(const fy_item_run *run);
 
+/* Stores `values`, or loads them, as one aligned access of whole words that starts at an element.
+ */
+void fy_move_pack(fy_scheduler *s, fy_access first, bool stores, int count, fy_expr **values);
+
 #endif

@@ -336,6 +336,8 @@ bool fy_choose_schedule(const fy_ir *ir, const fy_variant *variant, fy_target ta
         schedule->held_count == 0 && !schedule->has_core)
         choose_fold(schedule);
     order_loops(schedule);
+    for (int array = 0; array < ir->array_count; array++)
+        choose_dense_strides(schedule, array);
     /* That schedule is made for whole groups. */
     bool is_plain = fy_has_long_elements(schedule),
          is_tuned_gpu = schedule->machine->is_gpu && !is_plain;
@@ -352,8 +354,6 @@ bool fy_choose_schedule(const fy_ir *ir, const fy_variant *variant, fy_target ta
     place_held(schedule);
     size_stages(schedule);
     schedule->can_finish = can_finish(schedule);
-    for (int array = 0; array < ir->array_count; array++)
-        choose_dense_strides(schedule, array);
     if (is_tuned_gpu)
         fy_choose_packs(schedule);
     else if (!schedule->machine->is_gpu && !schedule->has_core)

@@ -313,6 +313,11 @@ static ferry_status try_pair(fuser *f, fy_node *producer, fy_node *consumer, fy_
     return can_consume_as_guest(producer, consumer) ? try_as(f, &p, true, fused) : FERRY_OK;
 }
 
+ferry_status fy_try_fusing(fy_nodes *nodes, int64_t cap, fy_node *producer, fy_node *consumer,
+                           fy_node **fused) {
+    return try_pair(&(fuser){nodes, cap}, producer, consumer, fused);
+}
+
 /* The footprints of a part of a launch must be the same on every device, so it is left alone. */
 ferry_status fy_fuse_nodes(fy_nodes *nodes, int64_t cap) {
     fuser f = {nodes, cap};

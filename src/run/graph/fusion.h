@@ -8,4 +8,8 @@
 /* The temporaries must have their versions. `cap` is the most bytes that a batch may take. */
 ferry_status fy_fuse_nodes(fy_nodes *nodes, int64_t cap);
 
+/* Tries just those two, whose temporaries' uses have been counted. Sets `*fused` if it succeeds. */
+ferry_status fy_try_fusing(fy_nodes *nodes, int64_t cap, fy_node *producer, fy_node *consumer,
+                           fy_node **fused);
+
 #endif

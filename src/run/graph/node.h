@@ -55,6 +55,7 @@ typedef struct fy_nodes {
     fy_arena arena;
     fy_node *first, *last;
     bool has_temporaries, has_versions; /* the second, once a temporary has more than one */
+    bool has_steps;                     /* they are several rounds of a loop, for fy_fuse_steps() */
     fy_setting setting;
 } fy_nodes;
 

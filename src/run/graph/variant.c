@@ -1,6 +1,7 @@
 #include "run/graph/variant.h"
 
 #include "base/math.h"
+#include "lang/schedule/estimate.h"
 
 enum { LONG_EXTENT = 16, LARGE_LAUNCH = 1 << 15 /* points */ };
 
@@ -47,4 +48,41 @@ void fy_allow_blocks(const fy_ir *ir, fy_views views, const fy_box *box, fy_vari
         int densest = is_allowed ? fy_densest_variable(ir, views.of[i], i) : -1;
         variant->crosswise[i] = densest == variant->inner ? 0 : (uint8_t)(densest + 1);
     }
+}
+
+int64_t fy_row_bits(const fy_view *view) {
+    int64_t bits = view->start;
+    bool has_rows = false;
+    for (int axis = 0; axis < view->rank; axis++) {
+        bool is_row = view->strides[axis] == view->element_size;
+        bits |= view->shape[axis] > 1 ? view->strides[axis] * (is_row ? view->shape[axis] : 1) : 0;
+        has_rows |= is_row;
+    }
+    return has_rows ? bits : -1;
+}
+
+static bool may_be_stencil(const fy_ir *ir) {
+    bool may = false;
+    for (int i = 0; i < ir->array_count; i++) {
+        if (ir->arrays[i].role == FERRY_REDUCE)
+            return false;
+        may |= !ir->facts->arrays[i].pointwise && ir->arrays[i].rank > 1;
+    }
+    return may;
+}
+
+void fy_allow_packs(const fy_ir *ir, const int64_t *row_bits, fy_target target,
+                    fy_variant *variant) {
+    int pack = variant->long_variables && may_be_stencil(ir) ? FY_LONGEST_ROW_PACK : 0;
+    for (int i = 0; i < ir->array_count; i++) {
+        int64_t size = (int64_t)ferry_type_size(ir->arrays[i].type);
+        for (int axis = 0; axis < ir->arrays[i].rank; axis++)
+            while (pack > 1 && ir->facts->arrays[i].follows[axis] == variant->inner &&
+                   (variant->crosswise[i] || row_bits[i] & (pack * size - 1)))
+                pack /= 2;
+    }
+    variant->row_pack = (uint8_t)(pack > 1 ? pack : 0);
+    /* Without this, an aligned array and its crop would get the same code twice. */
+    if (variant->row_pack)
+        variant->row_pack = fy_estimate_blocks(ir, variant, target).row_pack;
 }

@@ -19,4 +19,13 @@ uint8_t fy_choose_inner(const fy_ir *ir, fy_views views);
 /* For a GPU, and a box in which no access can fault. The variant's `inner` must be set. */
 void fy_allow_blocks(const fy_ir *ir, fy_views views, const fy_box *box, fy_variant *variant);
 
+/* The bits that are set in any of the offsets at which the view's rows start or end. All are,
+ * unless those are dense. */
+int64_t fy_row_bits(const fy_view *view);
+
+/* Takes those for each array as it lies on the device, and a variant that is otherwise complete. A
+ * dispatch checks the alignment again, so a wrong guess costs only time. */
+void fy_allow_packs(const fy_ir *ir, const int64_t *row_bits, fy_target target,
+                    fy_variant *variant);
+
 #endif

@@ -20,8 +20,9 @@ enum {
      * many accesses for a point. Each is written out again for the edges, so more would be slow to
      * compile, and slow to run there. */
     MOST_REPEATED = 30,
-    ACCESSES_LIKE_A_LAUNCH = 16,   /* planning so many takes as long as all the rest of a launch */
-    SMALL_TABLE = 1024,            /* its reader has so many times as many points */
+    MOST_OVERSHOOTING = 64,      /* the same, where blocks share those accesses at the edges too */
+    ACCESSES_LIKE_A_LAUNCH = 16, /* planning so many takes as long as all the rest of a launch */
+    SMALL_TABLE = 1024,          /* its reader has so many times as many points */
     MOST_CUT_OPERATIONS = 1 << 15, /* of a point, on a device that cuts loops short */
 };
 
@@ -118,8 +119,12 @@ static fy_block_estimate blocks_of(const fy_device *device, const fy_node *node)
                           .inner = fy_choose_inner(ir, views_of(node))};
     fy_allow_blocks(ir, views_of(node), &node->box, &variant);
     variant.is_near = variant.long_variables && node->workload->proof.is_near;
-    for (int i = 0; i < ir->array_count; i++)
+    int64_t row_bits[FY_MAX_ARRAYS];
+    for (int i = 0; i < ir->array_count; i++) {
         variant.bindings[i] = (uint8_t)(i + 1);
+        row_bits[i] = fy_row_bits(&node->operands[i].view);
+    }
+    fy_allow_packs(ir, row_bits, device->traits.target, &variant);
     return fy_estimate_blocks(ir, &variant, device->traits.target);
 }
 
@@ -170,6 +175,15 @@ static bool may_be_cut_short(const fy_device *device, const fy_node *fused) {
     return most.is_unbounded || most.operations > MOST_CUT_OPERATIONS;
 }
 
+static bool repeats_too_much(const fy_device *device, const fy_node *fused) {
+    double accesses = count_accesses(fused);
+    if (accesses <= MOST_REPEATED)
+        return false;
+    fy_block_estimate blocks = blocks_of(device, fused);
+    return !blocks.uses_group_memory && !(blocks.cycles > 0 && fused->program->recipe->overshoots &&
+                                          accesses <= MOST_OVERSHOOTING);
+}
+
 bool fy_fusion_pays(const fy_device *device, const fy_link *link, const fy_node *fused) {
     const fy_node *host = fused->parts[FY_HOST], *guest = fused->parts[FY_GUEST];
     double share = share_needed(link, host, guest);
@@ -181,9 +195,7 @@ bool fy_fusion_pays(const fy_device *device, const fy_link *link, const fy_node 
     if (guest->workload->points * SMALL_TABLE < host->workload->points &&
         all_operations(fused) > LEAST_GAIN * all_operations(host) + overhead_of(device, guest))
         return false;
-    if (repeats &&
-        (guest->program->census.is_partial ||
-         (count_accesses(fused) > MOST_REPEATED && !blocks_of(device, fused).uses_group_memory)))
+    if (repeats && (guest->program->census.is_partial || repeats_too_much(device, fused)))
         return false;
     return LEAST_GAIN * time_of(device, fused) + overhead_of(device, fused) <
            time_of(device, host) + overhead_of(device, host) + share * time_of(device, guest) +

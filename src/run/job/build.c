@@ -2,6 +2,7 @@
 #include "base/math.h"
 #include "layout/overlap.h"
 #include "run/graph/fusion.h"
+#include "run/graph/steps.h"
 #include "run/graph/versions.h"
 #include "run/job/copies.h"
 #include "run/job/index_data.h"
@@ -129,12 +130,14 @@ ferry_status fy_settle_nodes(const fy_job *job, fy_nodes *nodes) {
 }
 
 ferry_status fy_settle_temporaries(const fy_job *job, fy_nodes *nodes) {
-    if (!nodes->has_temporaries)
+    if (!nodes->has_temporaries && !nodes->has_steps)
         return FERRY_OK;
     fy_phase_limits limits = fy_job_limits(job);
+    int64_t cap = fy_min(limits.batch_cap ? limits.batch_cap : INT64_MAX,
+                         limits.memory_cap ? limits.memory_cap : INT64_MAX);
     FY_TRY(fy_assign_versions(nodes));
-    return fy_fuse_nodes(nodes, fy_min(limits.batch_cap ? limits.batch_cap : INT64_MAX,
-                                       limits.memory_cap ? limits.memory_cap : INT64_MAX));
+    FY_TRY(fy_fuse_nodes(nodes, cap));
+    return nodes->has_steps ? fy_fuse_steps(nodes, cap) : FERRY_OK;
 }
 
 bool fy_chains_need_index_data(const fy_job *job) {

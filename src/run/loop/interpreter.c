@@ -292,8 +292,8 @@ typedef struct loop {
 static int64_t next_round(const loop *l, int64_t round, int64_t stretches) {
     const fy_script_run *run = l->run;
     if (run->mode == FY_RUNS ||
-        (run->gathers && run->stretch_count == stretches && round < FY_MOST_GATHERED &&
-         !run->is_unsure && run->mode == FY_EXPLAINS))
+        ((run->gathers || run->pending.has_steps) && run->stretch_count == stretches &&
+         round < FY_MOST_GATHERED && !run->is_unsure && run->mode == FY_EXPLAINS))
         return round + 1;
     bool takes_last = run->mode == FY_CHECKS && !l->may_end_early && round < l->count - 1 &&
                       run->loop_depth <= DEEPEST_LAST_ROUND;

@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "layout/overlap.h"
 #include "run/execute/copy.h"
+#include "run/graph/steps.h"
 #include "run/graph/versions.h"
 #include "run/job/build.h"
 #include "run/loop/gathered.h"
@@ -129,6 +130,7 @@ static ferry_status take_stretch(fy_script_run *run) {
         return FERRY_OK;
     FY_TRY(drop_needless_fills(&run->pending));
     run->gathers = run->gathers || (run->loop_depth > 0 && would_stream(run));
+    run->pending.has_steps &= !run->gathers;
     FY_TRY(place_parts(run));
     if (run->gathers)
         return fy_take_gathered(run, room_of(run->job), whole_of);
@@ -154,10 +156,30 @@ ferry_status fy_end_stretch(fy_script_run *run) {
     return status;
 }
 
+/* A part of an array may differ in each round, and then no long stretch could be run again. */
+static bool are_steps(const fy_script_run *run) {
+    bool are = run->mode != FY_CHECKS && run->job->device_count == 1;
+    for (fy_node *node = run->pending.first; node && are; node = node->next) {
+        are = fy_may_be_step(&run->pending, node);
+        for (const fy_operand *each = node->operands; are && each < fy_operands_end(node); each++)
+            are = !each->storage || !whole_of(run, each);
+    }
+    return are;
+}
+
+/* The nodes that a stretch gathers before it ends with a round. */
+static int count_wanted(const fy_script_run *run) {
+    enum { GROUPS_OF_STEPS = 8 };
+    if (!run->pending.has_steps)
+        return run->gathers ? FY_MOST_GATHERED : 1;
+    return (run->mode == FY_RUNS ? GROUPS_OF_STEPS : 1) * FY_STEPS_FUSED_AT_ONCE + 1;
+}
+
 ferry_status fy_end_round(fy_script_run *run) {
     const fy_node *last = run->pending.last;
     run->gathers = run->gathers || would_stream(run);
-    if (last && (!run->gathers || last->number + 1 >= FY_MOST_GATHERED))
+    run->pending.has_steps = last && !run->gathers && are_steps(run);
+    if (last && last->number + 1 >= count_wanted(run))
         return fy_end_stretch(run);
     return fy_report_part(run, 0, 0, 0);
 }

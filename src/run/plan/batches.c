@@ -1,6 +1,7 @@
 #include "run/plan/batches.h"
 #include "array/store.h"
 #include "base/math.h"
+#include "run/graph/variant.h"
 #include "run/plan/align.h"
 #include "run/plan/demand.h"
 #include "run/plan/foreign.h"
@@ -534,6 +535,7 @@ static void choose_variant(fy_batch_plan *plan, int number, const fy_demand *dem
     fy_variant *variant = &stage_plan->variant;
     uint8_t bindings[FY_MAX_ARRAYS + 1] = {0}, binding_count =
                                                    0; /* by owner, and last for the packed arrays */
+    int64_t row_bits[FY_MAX_ARRAYS];
     variant->narrow = stage_plan->proof.narrow;
     variant->records_indices = !stage_plan->proof.in_range;
     for (int i = 0; i < fy_stage_ir(stage)->array_count; i++) {
@@ -542,7 +544,9 @@ static void choose_variant(fy_batch_plan *plan, int number, const fy_demand *dem
         variant->bindings[i] = *binding = *binding ? *binding : ++binding_count;
         memcpy(variant->gaps[i], demand->gaps[operand], sizeof variant->gaps[i]);
         variant->narrow &= fy_max(demand->reach[owner], demand->scratch[i]) < 2 * FY_GIB - FY_MIB;
+        row_bits[i] = demand->row_bits[operand];
     }
+    fy_allow_packs(fy_stage_ir(stage), row_bits, plan->device->traits.target, variant);
 }
 
 static void complete(const search *work, const shape *batch) {

@@ -1,4 +1,5 @@
 #include "run/plan/demand.h"
+#include "run/graph/variant.h"
 #include "run/plan/foreign.h"
 #include "run/plan/routines.h"
 #include "run/plan/windows.h"
@@ -118,9 +119,13 @@ void fy_demand_add(const fy_batch_plan *plan, const fy_batch *batch, fy_demand *
         demand->run[i] = fy_max(demand->run[i], run_bytes(view, touched));
         add_host_memory(&plan->phase->operands[i], touched, i, demand);
         fy_placed_cover held = fy_place_cover(plan, i, touched);
-        for (int axis = 0; axis < view->rank; axis++)
+        demand->row_bits[i] |= fy_row_bits(&held.placed);
+        for (int axis = 0; axis < view->rank; axis++) {
             demand->gaps[i][axis] =
                 (uint8_t)fy_max(demand->gaps[i][axis], held.cover.axes[axis].count - 1);
+            if (held.placed.strides[axis] == view->element_size)
+                demand->row_bits[i] |= held.cover.axes[axis].begin[0] * view->element_size;
+        }
         int owner = plan->placements[i].owner;
         fy_span span = fy_view_span(&held.placed);
         spans[owner] =

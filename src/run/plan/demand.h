@@ -7,12 +7,13 @@
 /* The most that any of the batches measured so far needs, for each operand. */
 typedef struct fy_demand {
     int64_t bytes[FY_MAX_ARRAYS];
-    int64_t reach[FY_MAX_ARRAYS];   /* bytes across its binding; set only for a tile's owner */
-    int64_t run[FY_MAX_ARRAYS];     /* bytes that are neighbours in the whole array too */
-    int64_t mapped[FY_MAX_ARRAYS];  /* host memory that touching it brings in, were it a file */
-    double surplus[FY_MAX_ARRAYS];  /* the unused part of the store's chunks, over the part used */
-    int64_t scratch[FY_MAX_ARRAYS]; /* for scratch copies, numbered as a stage's arrays */
-    int64_t working;                /* what routines take for themselves */
+    int64_t reach[FY_MAX_ARRAYS];    /* bytes across its binding; set only for a tile's owner */
+    int64_t run[FY_MAX_ARRAYS];      /* bytes that are neighbours in the whole array too */
+    int64_t mapped[FY_MAX_ARRAYS];   /* host memory that touching it brings in, were it a file */
+    double surplus[FY_MAX_ARRAYS];   /* the unused part of the store's chunks, over the part used */
+    int64_t scratch[FY_MAX_ARRAYS];  /* for scratch copies, numbered as a stage's arrays */
+    int64_t working;                 /* what routines take for themselves */
+    int64_t row_bits[FY_MAX_ARRAYS]; /* as fy_row_bits() gives them, for all windows together */
     uint8_t gaps[FY_MAX_ARRAYS][FERRY_MAX_RANK];
     double grid_excess; /* halvings that foreign kernels' grids need, added up */
     struct fy_grid_overflow {

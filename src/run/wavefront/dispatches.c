@@ -18,9 +18,11 @@ ferry_status fy_prepare_wave_node(const fy_wavefront *front, fy_wave_node *own, 
     fy_views views;
     fy_variant *variant = memset(&own->variant, 0, sizeof own->variant);
     uint8_t binding_count = 0;
+    int64_t row_bits[FY_MAX_ARRAYS];
     for (int i = 0; i < fy_operand_count(node); i++) {
         int lead = own->places[i].lead;
         views.of[i] = &own->places[i].placed;
+        row_bits[i] = fy_row_bits(views.of[i]);
         variant->bindings[i] = lead == i ? ++binding_count : variant->bindings[lead];
     }
     variant->inner = fy_choose_inner(scene.ir, views);
@@ -29,6 +31,7 @@ ferry_status fy_prepare_wave_node(const fy_wavefront *front, fy_wave_node *own, 
     if (proof.in_range && target.dialect != FY_DIALECT_C)
         fy_allow_blocks(scene.ir, views, &node->box, variant);
     variant->is_near = variant->long_variables && proof.is_near;
+    fy_allow_packs(scene.ir, row_bits, target, variant);
     own->work = fy_program_work(node->program, &node->values, &node->box);
     *may_fault |= !proof.in_range || target.cuts_loops;
     return fy_uses_interior(scene.ir, variant, target)

@@ -25,4 +25,10 @@ typedef struct fy_blocking {
     double cost;               /* as fy_estimate_block() gives it */
 } fy_blocking;
 
+/* The neighbours along a row that a marching thread takes, if there are several; else 0. */
+static inline int fy_count_row_pack(const fy_blocking *blocking) {
+    int size = blocking->sizes[blocking->inner];
+    return blocking->style == FY_MARCHING && size > 1 ? size : 0;
+}
+
 #endif

@@ -13,6 +13,8 @@ enum {
     LONGEST_BLOCK = 16,
     WIDEST_BLOCK = 4,
     MOST_POINTS = 32,
+    MOST_PACKED_POINTS = 8, /* in three dimensions, where more would crowd the cache */
+    LIGHT_POINT = 250,      /* nodes; a heavier one gains nothing by packs */
     MOST_COPIED_NODES = 24000
 };
 
@@ -88,7 +90,9 @@ static void shape_march(const chooser *c, fy_blocking *blocking, int reach) {
     bool starts_dearly =
         blocking->side >= 0 || blocking->style == FY_SEPARABLE || blocking->outer != c->nearest;
     bool is_light = blocking->side >= 0 && reach <= NEAR;
-    blocking->side_threads = is_light ? 1 : SIDE_THREADS;
+    blocking->side_threads = is_light && !fy_count_row_pack(blocking) ? 1 : SIDE_THREADS;
+    if (!is_light && blocking->sizes[blocking->inner] == FY_LONGEST_ROW_PACK)
+        blocking->side_threads *= 2;
     blocking->length =
         is_light ? SHORT : (int)fy_max(USUAL, (int64_t)PER_ROW * reach << starts_dearly);
 }
@@ -98,7 +102,9 @@ static bool try_blocking(chooser *c, fy_blocking blocking) {
     int points = 1;
     for (int v = 0; v < c->schedule->rank; v++)
         points *= blocking.sizes[v];
-    if (points > 1 && (points > MOST_POINTS || points * c->size > MOST_COPIED_NODES))
+    int most =
+        fy_count_row_pack(&blocking) && blocking.side >= 0 ? MOST_PACKED_POINTS : MOST_POINTS;
+    if (points > 1 && (points > most || points * c->size > MOST_COPIED_NODES))
         return false;
     fy_point_block block;
     fy_jam_block(&c->point, &blocking, &block);
@@ -122,8 +128,9 @@ static fy_blocking single_points(const chooser *c, fy_block_style style, int out
     return blocking;
 }
 
-static void try_marches(chooser *c, const int *shared, int outer, int side) {
+static void try_marches(chooser *c, const int *shared, int outer, int side, int pack) {
     fy_blocking blocking = single_points(c, FY_MARCHING, outer);
+    blocking.sizes[blocking.inner] = pack;
     blocking.side = side;
     for (int carries = 0; carries <= (shared[outer] > 0); carries++) {
         blocking.carries = carries;
@@ -185,8 +192,10 @@ static void search(chooser *c) {
                        (schedule->shifted && !schedule->machine->has_small_stores);
     if (c->nearest < 0 || scale == 0 || !(schedule->shifted || wants_tiles))
         return;
+    int longest_pack =
+        scale == 1 && has_long_rows && c->size <= LIGHT_POINT ? schedule->variant->row_pack : 0;
     /* With few loads, the cache serves halos well enough, and groups go in the order of memory. */
-    if (side >= 0 && shared[outer] + shared[side] <= FEW_SHARED) {
+    if (side >= 0 && shared[outer] + shared[side] <= FEW_SHARED && !longest_pack) {
         int v = side;
         side = outer;
         outer = v;
@@ -195,7 +204,8 @@ static void search(chooser *c) {
     bool may_stage = fy_allows(schedule->target, FY_SHARED_TILES) && has_long_rows &&
                      fy_group_size(schedule->target) >= FY_COALESCED_THREADS;
     if (may_march && (schedule->shifted || scale > 1))
-        try_marches(c, shared, outer < 0 ? c->nearest : outer, side);
+        for (int pack = 1; pack <= fy_max(1, longest_pack); pack *= 2)
+            try_marches(c, shared, outer < 0 ? c->nearest : outer, side, pack);
     if (may_stage && wants_tiles)
         try_tiles(c, crosswise < 0 ? c->nearest : crosswise);
     if (may_march && may_stage && shared[schedule->inner] > 0 && outer >= 0 && crosswise < 0)

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "lang/ir/functions.h"
+#include "lang/schedule/stencil/row_packs.h"
 #include "lang/schedule/stencil/stages.h"
 
 #include <math.h>
@@ -16,8 +17,10 @@ enum {
     SPARE_REGISTERS = 28, /* for a thread's addresses and counters */
     SHARED_BYTES = 200 << 10,
     MOST_GROUPS = 6,
-    ATOMIC_LINES = 60,   /* that a store of part of a word is worth, where it takes atomics */
-    BRANCHING_WAITS = 3, /* of a march with slow operations, which keep its loads apart */
+    ATOMIC_LINES = 60,     /* that a store of part of a word is worth, where it takes atomics */
+    JOINING_LINES = 4,     /* the same, where neighbouring threads can join their parts */
+    ROOMY_REGISTERS = 108, /* with more, a compiler cannot start a pack's loads early */
+    BRANCHING_WAITS = 3,   /* of a march with slow operations, which keep its loads apart */
     LONG_MARCH = 3000,
     LONG_TILE = 15000,      /* nodes that would double the time, as they miss the cache of code */
     STEP_INSTRUCTIONS = 30, /* for a march to check its bounds and go on */
@@ -105,13 +108,20 @@ static bool repeats_plane(const fy_blocking *blocking, const fy_point_block *blo
 
 static void spend_on_stores(const fy_schedule *schedule, const fy_blocking *blocking,
                             const fy_point_block *block, spending *spent) {
-    for (int i = 0; i < block->store_count; i++) {
-        spent->instructions += 2;
-        spent->lines += 2 * count_lines(schedule, blocking, block->stores[i].element);
-        if (!schedule->machine->has_small_stores &&
-            ferry_type_size(block->stores[i].element->type) < 4)
-            spent->lines += ATOMIC_LINES;
-        spent->bytes += WARP * (double)ferry_type_size(block->stores[i].element->type);
+    for (int each = block->store_count / block->points, i = 0; i < each; i++) {
+        fy_dag_list stored = fy_list_stored(block, i, NULL);
+        for (int point = 0; point < block->points; point++) {
+            fy_dag_node *element = block->stores[point * each + i].element;
+            double size = (double)ferry_type_size(element->type);
+            double together = fy_count_row_pack(blocking) && stored.nodes[point] == element
+                                  ? fy_find_row_pack(schedule, blocking, stored, point).count
+                                  : 1;
+            spent->instructions += 2 / together;
+            spent->lines += 2 * count_lines(schedule, blocking, element) / together;
+            if (!schedule->machine->has_small_stores && size * together < 4)
+                spent->lines += schedule->machine->shuffle_width ? JOINING_LINES : ATOMIC_LINES;
+            spent->bytes += WARP * size;
+        }
     }
 }
 
@@ -126,10 +136,16 @@ static spending spend_on_march(const fy_schedule *schedule, const fy_blocking *b
             spent.waits = BRANCHING_WAITS;
         if (node->op != FY_LOADED_ELEMENT)
             continue;
-        spent.lines += count_lines(schedule, blocking, node);
+        double together = fy_find_row_pack(schedule, blocking, block->order, i).count;
+        spent.instructions -= 1 - 1 / together;
+        spent.lines += count_lines(schedule, blocking, node) / together;
         if (fy_has_bit(node->depends, blocking->outer) && !repeats_plane(blocking, block, i))
             spent.bytes += WARP * across * (double)ferry_type_size(node->type);
     }
+    /* A step with packs is short enough for the cache to keep most of the earlier planes. */
+    double fresh = WARP * block->points * (double)ferry_type_size(block->stores->element->type);
+    if (fy_count_row_pack(blocking) && spent.bytes > fresh)
+        spent.bytes = fresh + (spent.bytes - fresh) / 4;
     spend_on_stores(schedule, blocking, block, &spent);
     return spent;
 }
@@ -168,6 +184,19 @@ static spending spend_on_tile(const fy_schedule *schedule, const fy_point_block 
 static int count_groups(int registers) {
     int64_t needed = fy_round_up(registers - registers / 32, 8); /* a few may spill */
     return (int)fy_min(REGISTERS / FY_GROUP_SIZE / needed, MOST_GROUPS);
+}
+
+/* A pack needs fewer addresses, but brings values in early: about half of a step's at once. */
+static int count_registers(const fy_blocking *blocking, const fy_point_block *block) {
+    enum { SAVED_BY_PACKS = 4, FOR_INNER_BORDERS = 8, FEWEST = 56 };
+    if (!fy_count_row_pack(blocking))
+        return block->registers + SPARE_REGISTERS / (blocking->style == FY_STAGED ? 2 : 1);
+    int loads = 0;
+    for (int i = 0; i < block->order.count; i++)
+        loads += block->order.nodes[i]->op == FY_LOADED_ELEMENT;
+    int spare =
+        SPARE_REGISTERS - SAVED_BY_PACKS + FOR_INNER_BORDERS * block->dag->ir->has_inner_borders;
+    return (int)fy_max(fy_max(block->registers, block->carried.count + loads / 2) + spare, FEWEST);
 }
 
 static double count_all_instructions(const fy_point_block *block) {
@@ -214,8 +243,7 @@ double fy_estimate_block(const fy_schedule *schedule, fy_blocking *blocking,
     bool is_lone = block->points == 1 && !schedule->machine->is_terse;
     if (!fy_block_is_short(schedule, block, is_lone ? FY_STAGED : blocking->style))
         return INFINITY;
-    int spare = blocking->style == FY_STAGED ? SPARE_REGISTERS / 2 : SPARE_REGISTERS;
-    int groups = count_groups(block->registers + spare);
+    int registers = count_registers(blocking, block), groups = count_groups(registers);
     groups = (int)fy_min(groups, SHARED_BYTES / (4 * (int64_t)stages.words + 1));
     if (groups == 0)
         return INFINITY;
@@ -223,6 +251,8 @@ double fy_estimate_block(const fy_schedule *schedule, fy_blocking *blocking,
     spending spent = blocking->style == FY_STAGED ? spend_on_tile(schedule, block, &stages)
                                                   : spend_on_march(schedule, blocking, block);
     spent.instructions += count_all_instructions(block);
+    if (fy_count_row_pack(blocking) && registers > ROOMY_REGISTERS)
+        spent.waits *= 2;
     return count_cycles(spent, groups) / block->points *
            (1 +
             block->order.count / (double)(blocking->style == FY_STAGED ? LONG_TILE : LONG_MARCH));

@@ -198,12 +198,20 @@ fy_expr *fy_evaluate_node(fy_evaluator *e, fy_dag_node *node) {
     return e->values[node->number];
 }
 
+bool fy_is_within_bounds(const fy_evaluator *e, fy_dag_node *element) {
+    return find_region(e->regions, element) != NULL;
+}
+
+fy_access fy_locate_element(fy_evaluator *e, fy_dag_node *element, fy_expr **is_inside) {
+    for (int axis = 0; !fy_is_within_bounds(e, element) && axis < element->operand_count; axis++)
+        fy_evaluate_node(e, element->operands[axis]);
+    return locate(e, element, is_inside);
+}
+
 void fy_store_element(fy_evaluator *e, fy_dag_node *element, fy_expr *value, fy_expr *condition) {
     fy_scheduler *s = e->s;
-    for (int axis = 0; !find_region(e->regions, element) && axis < element->operand_count; axis++)
-        fy_evaluate_node(e, element->operands[axis]);
     fy_expr *is_inside;
-    fy_access access = locate(e, element, &is_inside);
+    fy_access access = fy_locate_element(e, element, &is_inside);
     WITHIN (fy_open_if(s, AND(condition, is_inside)))
         fy_store(s, access, value);
 }

@@ -35,6 +35,11 @@ fy_expr *fy_check_bounds(fy_evaluator *e, fy_dag_list nodes, struct fy_bounded_r
 /* The byte offset of an element that is within bounds that have been checked, else NULL. */
 fy_expr *fy_offset_within(fy_scheduler *s, struct fy_bounded_region *regions, fy_dag_node *element);
 
+bool fy_is_within_bounds(const fy_evaluator *e, fy_dag_node *element);
+
+/* The access to an element, and whether that is in the window. A load of a present array is. */
+fy_access fy_locate_element(fy_evaluator *e, fy_dag_node *element, fy_expr **is_inside);
+
 /* It is skipped if the element is outside the window. */
 void fy_store_element(fy_evaluator *e, fy_dag_node *element, fy_expr *value, fy_expr *condition);
 

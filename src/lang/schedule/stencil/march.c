@@ -3,6 +3,7 @@
 #include "lang/schedule/stencil/march.h"
 
 #include "lang/schedule/stencil/evaluator.h"
+#include "lang/schedule/stencil/row_moves.h"
 #include "lang/schedule/tiles.h"
 
 typedef struct march {
@@ -19,12 +20,51 @@ static fy_dag_node *form_of(const march *m, fy_dag_node *node, bool is_interior)
     return is_interior ? m->interior[node->number] : node;
 }
 
+/* A thread that marches with a pack has all of it. */
 static fy_expr *is_in_part(const march *m, const int *at) {
     fy_scheduler *s = m->s;
     fy_expr *is = TRUTH(true);
     for (int v = 0; v < s->schedule->rank; v++)
-        is = at[v] > 0 ? AND(is, LT(at[v], m->left[v])) : is;
+        is = at[v] > 0 && v != m->blocking->inner ? AND(is, LT(at[v], m->left[v])) : is;
     return is;
+}
+
+/* Gives the nodes that are not known yet their values, in that order. */
+static void evaluate_all(const march *m, fy_evaluator *e, fy_dag_list nodes, bool is_interior) {
+    fy_dag_list order = {0, FY_BUILD(&m->s->build, fy_dag_node *, nodes.count + 1)};
+    for (int i = 0; i < nodes.count; i++)
+        if (!e->values[form_of(m, nodes.nodes[i], is_interior)->number])
+            order.nodes[order.count++] = form_of(m, nodes.nodes[i], is_interior);
+    for (int i = 0; i < order.count; i++)
+        if (!e->values[order.nodes[i]->number] && !fy_load_row_pack(e, order, i))
+            fy_evaluate_node(e, order.nodes[i]);
+}
+
+static void add_store(const march *m, fy_evaluator *e, const fy_dag_store *store,
+                      bool is_interior) {
+    fy_scheduler *s = m->s;
+    fy_expr *value = fy_evaluate_node(e, form_of(m, store->value, is_interior));
+    fy_expr *condition = fy_evaluate_node(e, form_of(m, store->condition, is_interior));
+    fy_store_element(e, form_of(m, store->element, is_interior), value,
+                     is_interior ? condition : AND(condition, is_in_part(m, store->at)));
+}
+
+/* Each point keeps the order of its own stores. */
+static void add_stores(const march *m, fy_evaluator *e, bool is_interior) {
+    fy_scheduler *s = m->s;
+    const fy_point_block *block = &m->block;
+    fy_dag_node **values = FY_BUILD(&s->build, fy_dag_node *, block->points);
+    for (int each = m->point.store_count, i = 0; i < each; i++) {
+        fy_dag_list elements = fy_list_stored(block, i, is_interior ? m->interior : NULL);
+        for (int point = 0; point < block->points; point++)
+            values[point] = form_of(m, block->stores[point * each + i].value, is_interior);
+        for (int point = 0; point < block->points; point++) {
+            const fy_dag_store *store = &block->stores[point * each + i];
+            if (!fy_store_row_pack(e, elements, point, values,
+                                   is_interior ? TRUTH(true) : is_in_part(m, store->at)))
+                add_store(m, e, store, is_interior);
+        }
+    }
 }
 
 /* Every load is in the order, and so comes before any store. */
@@ -33,15 +73,8 @@ static void add_block(const march *m, fy_evaluator e, bool is_interior) {
     const fy_point_block *block = &m->block;
     for (int i = 0; i < block->carried.count; i++)
         e.values[form_of(m, block->carried.nodes[i], is_interior)->number] = m->kept[i];
-    for (int i = 0; i < block->order.count; i++)
-        fy_evaluate_node(&e, form_of(m, block->order.nodes[i], is_interior));
-    for (const fy_dag_store *store = block->stores; store < block->stores + block->store_count;
-         store++) {
-        fy_expr *value = fy_evaluate_node(&e, form_of(m, store->value, is_interior));
-        fy_expr *condition = fy_evaluate_node(&e, form_of(m, store->condition, is_interior));
-        fy_store_element(&e, form_of(m, store->element, is_interior), value,
-                         is_interior ? condition : AND(condition, is_in_part(m, store->at)));
-    }
+    evaluate_all(m, &e, block->order, is_interior);
+    add_stores(m, &e, is_interior);
     fy_expr **next = FY_BUILD(&s->build, fy_expr *, block->carried.count + 1);
     for (int i = 0; i < block->carried.count; i++) {
         fy_dag_node *node = block->next[block->carried.nodes[i]->number];
@@ -105,6 +138,20 @@ static void add_edge(const march *m, const fy_evaluator *outer, fy_expr *at) {
     add_block(m, e, false);
 }
 
+/* Those that the first block's carried values take. */
+static fy_dag_list list_first_loads(const march *m) {
+    const fy_point_block *block = &m->block;
+    fy_dag_list loads = {0, FY_BUILD(&m->s->build, fy_dag_node *, block->count)};
+    bool *is_needed = FY_BUILD(&m->s->build, bool, block->count);
+    for (int i = 0; i < block->carried.count; i++)
+        is_needed[block->carried.nodes[i]->number] = true;
+    fy_dag_mark_operands(block->dag, is_needed, block->count, NULL);
+    for (int number = 0; number < block->count; number++)
+        if (is_needed[number] && block->dag->nodes[number]->op == FY_LOADED_ELEMENT)
+            loads.nodes[loads.count++] = block->dag->nodes[number];
+    return loads;
+}
+
 static void add_march(march *m, const fy_loop_nest *nest, fy_expr *start, fy_expr *stop,
                       fy_expr *is_interior) {
     fy_scheduler *s = m->s;
@@ -117,6 +164,8 @@ static void add_march(march *m, const fy_loop_nest *nest, fy_expr *start, fy_exp
     BLOCK () {
         fy_evaluator first = fy_nest_evaluator(&e);
         DECLARE(s->indices[outer], ADD(nest->first[outer], start));
+        if (s->schedule->pack > 1)
+            evaluate_all(m, &first, list_first_loads(m), false);
         for (int i = 0; i < carried->count; i++)
             SET(m->kept[i], fy_evaluate_node(&first, carried->nodes[i]));
     }
@@ -138,6 +187,28 @@ static void add_march(march *m, const fy_loop_nest *nest, fy_expr *start, fy_exp
     }
 }
 
+/* A thread whose pack is not aligned or not whole takes its points one by one. */
+static void add_single_points(const march *m, const fy_loop_nest *nest, fy_expr *const *starts,
+                              int variable) {
+    fy_scheduler *s = m->s;
+    if (variable == s->schedule->rank) {
+        fy_evaluator e = fy_start_evaluating(s, &m->point);
+        for (int number = 0; number < m->point.count; number++)
+            if (m->point.is_used[number] && m->point.dag->nodes[number]->op == FY_LOADED_ELEMENT)
+                fy_evaluate_node(&e, m->point.dag->nodes[number]);
+        for (int i = 0; i < m->point.store_count; i++)
+            add_store(m, &e, &m->point.stores[i], false);
+        return;
+    }
+    fy_expr *size = variable == m->blocking->outer ? PARAMETER("item_step")
+                                                   : EXPR(m->blocking->sizes[variable]);
+    fy_expr *at = VARIABLE("at", FERRY_I32);
+    FOR (at, 0, LEAST(m->left[variable], size), 1, FY_KEEP_ROLLED) {
+        DECLARE(s->indices[variable], ADD(nest->first[variable], ADD(starts[variable], at)));
+        add_single_points(m, nest, starts, variable + 1);
+    }
+}
+
 /* A thread's part of a tile is one block across, and `item_step` points along the march. */
 static void add_tile(march *m, fy_expr *tile) {
     fy_scheduler *s = m->s;
@@ -151,6 +222,16 @@ static void add_tile(march *m, fy_expr *tile) {
                                                           : EXPR(m->blocking->sizes[v])));
         m->left[v] = LET("left", SUB(nest.size[v], starts[v]));
         has_part = AND(has_part, LT(0, m->left[v]));
+    }
+    if (s->schedule->pack > 1) {
+        int inner = m->blocking->inner;
+        fy_expr *has_pack =
+            LET("has_pack",
+                AND(LE(s->schedule->pack, m->left[inner]),
+                    fy_can_move_row_packs(s, &m->block, ADD(nest.first[inner], starts[inner]))));
+        IF (AND(has_part, NOT(has_pack)))
+            add_single_points(m, &nest, starts, 0);
+        has_part = AND(has_part, has_pack);
     }
     IF (has_part) {
         for (int v = 0; v < s->schedule->rank; v++)
