@@ -244,6 +244,25 @@ TEST(each_axis_has_its_own_border_and_any_value_fills) {
     check_edges(kernel, mixed, (frame){60, 50, 66, 56, -3, -3}, 8 << 10);
 }
 
+TEST(a_mode_chooses_the_border) {
+    static const edges chosen[BORDERS] = {
+        {WRAP, WRAP}, {ZERO, CLAMP, -7}, {ZERO, ZERO}, {MIRROR, ZERO, 0, -7}, {REFLECT, ZERO}};
+    ferry_kernel *kernel = compile(
+        "kernel pad(in i32 a[h][w] border(m, v), in i32 b[h border(BORDER_FILL, v)][w] border(m - 1),\n"
+        "           in i32 c[h][w] border(BORDER_ZERO, v), in i32 d[h border(BORDER_MIRROR)][w fill(v)],\n"
+        "           in i32 e[h border(BORDER_REFLECT, v)][w border(BORDER_FILL)],\n"
+        "           out i32 padded[5][rows][columns], i64 top, i64 left,\n"
+        "           const i32 m = BORDER_WRAP, i32 v = -7) for (y < rows, x < columns) {\n"
+        "    padded[0][y][x] = a[y + top][x + left];\n"
+        "    padded[1][y][x] = b[y + top][x + left];\n"
+        "    padded[2][y][x] = c[y + top][x + left];\n"
+        "    padded[3][y][x] = d[y + top][x + left];\n"
+        "    padded[4][y][x] = e[y + top][x + left];\n"
+        "}");
+    check_edges(kernel, chosen, (frame){3, 2, 40, 300, -20, -150}, 0);
+    check_edges(kernel, chosen, (frame){60, 50, 66, 56, -3, -3}, 8 << 10);
+}
+
 TEST(an_empty_array_is_all_fill) {
     ferry_kernel *kernel = compile("kernel peek(in i32 at[n] fill(2), in i32 a[m], out i32 b[3])\n"
                                    "for (i < 3) { b[i] = a[at[i - 1]]; }");
@@ -318,6 +337,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_access_that_is_not_executed_does_not_fault),
         cmocka_unit_test(a_border_that_is_never_reached_changes_nothing),
         cmocka_unit_test(each_axis_has_its_own_border_and_any_value_fills),
+        cmocka_unit_test(a_mode_chooses_the_border),
         cmocka_unit_test(an_empty_array_is_all_fill),
         cmocka_unit_test(an_axis_with_no_border_is_checked_beside_those_that_have_one),
         cmocka_unit_test(lower_bounds_keep_a_stencil_from_the_edges),

@@ -130,21 +130,51 @@ static fy_expr *lower_fill(fy_lowering *lw, const fy_term *term, ferry_type type
     return value;
 }
 
+static int lower_mode(fy_lowering *lw, const fy_term *term) {
+    const fy_expr *mode = fy_lower_size(lw, term, "a border's mode");
+    if (!fy_is_constant(mode))
+        FY_REJECT(lw, term->token, "a border's mode is made of constants and const scalars");
+    if (!fy_is_constant_within(mode, FY_BORDER_CLAMP, FY_BORDER_FILL))
+        FY_REJECT_INSTANCE(
+            lw, term->token,
+            "a border's mode is from %d (BORDER_CLAMP) to %d (BORDER_FILL), not %lld",
+            FY_BORDER_CLAMP, FY_BORDER_FILL, (long long)mode->value.i);
+    return (int)mode->value.i;
+}
+
+/* Gives the array the borders that its modes choose, and leaves in `fills` those that apply. */
+static void lower_modes(fy_lowering *lw, const fy_declaration *array, fy_ir_array *lowered,
+                        const fy_term **fills) {
+    for (int axis = 0; axis < FERRY_MAX_RANK; axis++) {
+        const fy_term *term = array->modes[axis < array->rank ? axis : 0];
+        int mode = term ? lower_mode(lw, term) : FY_BORDER_FILL;
+        fills[axis] = mode == FY_BORDER_FILL && axis < array->rank ? array->fills[axis] : NULL;
+        if (mode == FY_BORDER_FILL)
+            continue;
+        lowered->borders = (lowered->borders & ~(15U << 4 * axis)) | (fy_borders)mode << 4 * axis;
+        if (lw->is_guessing && array->fills[axis]) /* so that its mistakes show at once */
+            lower_fill(lw, array->fills[axis], lowered->type);
+    }
+}
+
 /* Beside an axis that is filled, one whose border is `zero` is filled too, for their corners. */
-static void lower_fills(fy_lowering *lw, const fy_declaration *array) {
+static void lower_borders(fy_lowering *lw, const fy_declaration *array) {
+    fy_subarray *view = (fy_subarray *)fy_find_symbol(lw, array->name)->view;
+    fy_ir_array *lowered = &lw->ir->arrays[view->access.array];
+    const fy_term *fills[FERRY_MAX_RANK];
+    lower_modes(lw, array, lowered, fills);
     bool has_fill = false;
     for (int axis = 0; axis < array->rank; axis++)
-        has_fill |= array->fills[axis] != NULL;
+        has_fill |= fills[axis] != NULL;
     if (!has_fill)
         return;
-    fy_subarray *view = (fy_subarray *)fy_find_symbol(lw, array->name)->view;
     view->fills = FY_MAKE(&lw->attempt, fy_expr *, array->rank);
     for (int axis = 0; axis < array->rank; axis++) {
-        if (axis > 0 && array->fills[axis] && array->fills[axis] == array->fills[axis - 1])
+        if (axis > 0 && fills[axis] && fills[axis] == fills[axis - 1])
             view->fills[axis] = view->fills[axis - 1];
-        else if (array->fills[axis])
-            view->fills[axis] = lower_fill(lw, array->fills[axis], view->type);
-        else if (fy_border_along(array->borders, axis) == FY_BORDER_ZERO)
+        else if (fills[axis])
+            view->fills[axis] = lower_fill(lw, fills[axis], view->type);
+        else if (fy_border_along(lowered->borders, axis) == FY_BORDER_ZERO)
             view->fills[axis] =
                 fy_coerce(lw, (fy_value){fy_make_integer(&lw->build, FERRY_I32, 0)}, view->type);
     }
@@ -163,7 +193,8 @@ static void declare_parameters(instance *job) {
         declare_scalar(job, kernel->extents[i], FERRY_I64);
     lw->ir->scalar_count += __builtin_popcountll(lw->ir->complex_scalars);
     for (const fy_declaration *each = kernel->definition->parameters; each; each = each->next)
-        lower_fills(lw, each);
+        if (each->borders)
+            lower_borders(lw, each);
     lw->ir->rank = kernel->rank;
     for (int i = 0; i < kernel->rank; i++)
         job->points[i] = job->specials->guards.in_blocks

@@ -129,6 +129,12 @@ static const struct {
     {"INT64_MIN", FERRY_I64, {.i = INT64_MIN}},
     {"INT64_MAX", FERRY_I64, {.i = INT64_MAX}},
     {"UINT64_MAX", FERRY_U64, {.u = UINT64_MAX}},
+    {"BORDER_CLAMP", FERRY_I32, {.i = FY_BORDER_CLAMP}},
+    {"BORDER_WRAP", FERRY_I32, {.i = FY_BORDER_WRAP}},
+    {"BORDER_ZERO", FERRY_I32, {.i = FY_BORDER_ZERO}},
+    {"BORDER_MIRROR", FERRY_I32, {.i = FY_BORDER_MIRROR}},
+    {"BORDER_REFLECT", FERRY_I32, {.i = FY_BORDER_REFLECT}},
+    {"BORDER_FILL", FERRY_I32, {.i = FY_BORDER_FILL}},
 };
 
 void fy_suggest_definitions(const fy_lowering *lw, fy_definition_kind kind,

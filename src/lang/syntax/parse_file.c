@@ -16,12 +16,13 @@ static const char *const reductions[] = {
     [FY_REDUCE_MAX] = "max", [FERRY_REDUCE_ARGMIN] = "argmin", [FERRY_REDUCE_ARGMAX] = "argmax",
 };
 
-/* Lowering makes this of the border `zero`. */
-enum { FILL = FY_BORDER_REFLECT + 1 };
+/* Lowering makes one of the others of this, once the mode has its value. */
+enum { BY_MODE = FY_BORDER_FILL + 1 };
 
 static const char *const borders[] = {
     [FY_BORDER_CLAMP] = "clamp",   [FY_BORDER_WRAP] = "wrap",       [FY_BORDER_ZERO] = "zero",
-    [FY_BORDER_MIRROR] = "mirror", [FY_BORDER_REFLECT] = "reflect", [FILL] = "fill",
+    [FY_BORDER_MIRROR] = "mirror", [FY_BORDER_REFLECT] = "reflect", [FY_BORDER_FILL] = "fill",
+    [BY_MODE] = "border",
 };
 
 /* Takes one of the words, which are numbered from 1, and returns its number; else 0. */
@@ -63,6 +64,7 @@ static fy_reduction parse_reduction(fy_parser *p) {
 }
 
 /* border = "clamp" | "wrap" | "zero" | "mirror" | "reflect" | "fill" "(" assignment ")"
+ *        | "border" "(" assignment ("," assignment)? ")"
  * It is for the axes from `first` up to `end` that have none yet. */
 static void parse_border(fy_parser *p, fy_declaration *array, int first, int end) {
     const fy_token *after = p->token->next;
@@ -72,10 +74,11 @@ static void parse_border(fy_parser *p, fy_declaration *array, int first, int end
     if (!border)
         reject_word(p, borders, FY_COUNT_OF(borders),
                     "a border (clamp, wrap, zero, mirror, reflect or fill)");
-    fy_term *fill = NULL;
-    if (border == FILL) {
+    fy_term *mode = NULL, *fill = NULL;
+    if (border == FY_BORDER_FILL || border == BY_MODE) {
         fy_expect(p, "(");
-        fill = fy_parse_assignment(p);
+        mode = border == BY_MODE ? fy_parse_assignment(p) : NULL;
+        fill = !mode || fy_accept(p, ",") ? fy_parse_assignment(p) : NULL;
         fy_expect(p, ")");
         border = FY_BORDER_ZERO;
     }
@@ -83,6 +86,7 @@ static void parse_border(fy_parser *p, fy_declaration *array, int first, int end
         if (fy_border_along(array->borders, axis))
             continue;
         array->borders |= (fy_borders)border << 4 * axis;
+        array->modes[axis] = mode;
         array->fills[axis] = fill;
     }
 }
@@ -104,8 +108,8 @@ static void finish_borders(fy_parser *p, fy_declaration *array, const fy_kernel_
             array->borders &= ~(15U << 4 * axis);
             array->borders |= (fy_borders)fy_border_along(array->borders, 0) << 4 * axis;
         }
-        bool gives_values =
-            array->fills[axis] || fy_border_redirects(fy_border_along(array->borders, axis));
+        bool gives_values = array->modes[axis] || array->fills[axis] ||
+                            fy_border_redirects(fy_border_along(array->borders, axis));
         if (array->role != FERRY_IN && (array->role != FERRY_OUT || gives_values))
             fy_reject(p->attempt, place,
                       "only an 'in' array can have a border, or an 'out' array the border 'zero'");

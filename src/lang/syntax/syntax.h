@@ -50,6 +50,9 @@ typedef struct fy_term {
     struct fy_term *next;
 } fy_term;
 
+/* A mode is an fy_border, or this. Lowering makes it of the border `zero`. */
+enum { FY_BORDER_FILL = FY_BORDER_REFLECT + 1 };
+
 /* A variable, a constant or a parameter. */
 typedef struct fy_declaration {
     const fy_token *name;
@@ -63,6 +66,7 @@ typedef struct fy_declaration {
     fy_borders borders;
     fy_term
         *fills[FERRY_MAX_RANK]; /* for an axis whose border is `zero`: the value instead, if any */
+    fy_term *modes[FERRY_MAX_RANK]; /* likewise: the mode that chooses its true border, if any */
     bool is_shared;
     bool is_assigned; /* a parameter whose name is assigned to somewhere in the body */
     const struct fy_declaration *scalar; /* in a variant: the parameter that this array replaces */
