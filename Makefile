@@ -14,7 +14,7 @@ export CMAKE_GENERATOR ?= Ninja
 endif
 
 .PHONY: all library install setup demo test test-install test-long lint interface format bench clean
-.PHONY: check-gpu test-threads soak fuzz fuzz-long
+.PHONY: check-gpu test-scipy test-threads soak fuzz fuzz-long
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -56,6 +56,13 @@ test-long: setup
 	@$(MAKE) all TARGET=conformance_test_graph_batches
 	@cd $(BUILD) && FERRY_TEST_LONG=1 ctest --tests-regex test_graph_batches --output-on-failure \
 		--no-tests=error --timeout 3600
+
+# SciPy's own tests of ndimage, on ferry.ndimage. SCIPY_FLAGS goes to pytest.
+test-scipy: DEVICE = cpu
+test-scipy:
+	@scripts/setup.sh test
+	@$(MAKE) all TARGET=ferry_python
+	@.deps/python/bin/python tests/ndimage/run.py $(BUILD) $(DEVICE) --jobs $(JOBS) $(SCIPY_FLAGS)
 
 # Unoptimised, since the build would otherwise take longer than the tests.
 test-threads: setup

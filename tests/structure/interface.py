@@ -95,12 +95,15 @@ def class_facts(name: str, kind: type) -> Iterator[str]:
 
 def python_facts(build: Path) -> Iterator[str]:
     sys.path.insert(0, str(build / "python"))
-    import ferry
+    import ferry.ndimage
 
     for name in ferry.__all__:
         value = getattr(ferry, name)
         yield f"python {name}"
         yield from (class_facts if isinstance(value, type) else parameter_facts)(name, value)
+    for name in ferry.ndimage.__all__:
+        yield f"python ndimage.{name}"
+        yield from parameter_facts(f"ndimage.{name}", getattr(ferry.ndimage, name))
     for name in dir(ferry.kernels):
         if isinstance(kernel := getattr(ferry.kernels, name), ferry.Kernel):
             for place, each in enumerate(kernel.parameters):
