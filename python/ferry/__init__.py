@@ -21,6 +21,7 @@ from ._files import create, open, save
 from ._foreign import ForeignParameter, foreign
 from ._graph import Graph, Plan
 from ._kernel import Kernel, Parameter, kernel
+from ._numpy import protocols as _protocols  # noqa: F401 (Array's methods call it)
 from ._options import Progress
 from ._profile import Profile
 from ._stores import distinct

@@ -16,6 +16,7 @@ from ._devices import Device, current_context
 from ._errors import ArgumentError
 from ._file import File
 from ._geometry import Geometry
+from ._numpy.methods import Methods
 from ._options import Options
 from ._types import (
     BFLOAT16,
@@ -28,7 +29,7 @@ from ._types import (
 )
 
 
-class Array(_native.Array):
+class Array(_native.Array, Methods):
     """A view whose contents may be on a device. Ferry moves them when they are needed.
 
     Arrays come from ferry.array(), asarray(), borrow(), open() and kernels. np.asarray() reads one.
@@ -181,14 +182,6 @@ class Array(_native.Array):
         if self.shape or self.dtype.kind not in "iu":
             raise TypeError(f"an array of shape {self.shape} and type {self.dtype} is not an index")
         return int(self)
-
-    def __eq__(self, other: object) -> Any:
-        return as_numbers(self.__array__()) == other
-
-    def __ne__(self, other: object) -> Any:
-        return as_numbers(self.__array__()) != other
-
-    __hash__ = object.__hash__
 
     def __contains__(self, value: object) -> bool:
         return value in as_numbers(self.__array__())
