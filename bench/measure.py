@@ -8,6 +8,7 @@ from pathlib import Path
 
 import baseline
 import kinds.measure
+import kinds.ndimage.measure
 import numpy as np
 from figures import APIS, Figures
 from layouts import grown_layouts, named_layouts
@@ -268,6 +269,7 @@ MEASUREMENTS: dict[str, Callable[[Bench, Figures], None]] = {
     "python": python,
     "dask": beside_dask,
     **kinds.measure.MEASUREMENTS,
+    **kinds.ndimage.measure.MEASUREMENTS,
     "files": whole_jobs,
     "halide": halide,
     "halide_opencl": halide_opencl,

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import baseline
 import kinds.measure
+import kinds.ndimage.measure
 import report
 from figures import Figures
 from measure import MEASUREMENTS
@@ -30,6 +31,7 @@ EXTRA = (
     "files",
     "baseline",
     *kinds.measure.MEASUREMENTS,
+    *kinds.ndimage.measure.MEASUREMENTS,
 )
 USUAL = [name for name in MEASUREMENTS if name not in EXTRA]
 

@@ -18,6 +18,7 @@ from figures import (
     ratios,
     show,
 )
+from kinds.ndimage.tables import ndimage, ndimage_cpu
 from kinds.tables import first_calls, host_to_host, kernel_apis, kernels, maths, opencv, sweep
 from table import SHARE, TIMES, WHOLE, Table
 
@@ -514,6 +515,7 @@ TABLES: dict[str, Callable[[Figures], Table]] = {
     for make in (
         *(ceilings, dense, layouts, random, streamed, resident, latency, apis),
         *(host, cpu, scaling, growth, plan, python, dask, files),
+        *(ndimage, ndimage_cpu),
         *(kernels, sweep, kernel_apis, host_to_host, opencv, maths, first_calls),
         *(halide, halide_opencl, microscopy, loops, baseline),
     )

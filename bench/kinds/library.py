@@ -1,13 +1,15 @@
 """What Ferry and each peer give the benchmark."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .case import Array, Case
+from .reference import Reference
 
 # It returns the result once the device has finished.
 Run = Callable[[], Any]
@@ -25,8 +27,14 @@ class Place(NamedTuple):
         return self.folder / f"{case.base_name}.npy"
 
 
+class Checker(Protocol):
+    def check(self, result: Any, to_numpy: Callable[[Any], Array], is_peer: bool) -> None:
+        """Raises an error if the result is wrong."""
+
+
 class Library(ABC):
     least_runs = 1
+    is_peer = False
 
     def __init__(self, place: Place) -> None:
         self.place = place
@@ -43,6 +51,9 @@ class Library(ABC):
         """The border that its result has."""
         return case.border
 
+    def reference(self, case: Case) -> Checker:
+        return Reference(dataclasses.replace(case, border=self.border(case)), self.source(case))
+
     def to_numpy(self, result: Any) -> Array:
         return np.array(result)
 
@@ -52,6 +63,8 @@ class Library(ABC):
 
 
 class Peer(Library):
+    is_peer = True
+
     def __init__(self, place: Place) -> None:
         super().__init__(place)
         self.bases: dict[str, Any] = {}

@@ -1,7 +1,6 @@
 """A process that runs cases in one library. So several compile at once, and a crash or a hang
 loses only the case in hand."""
 
-import dataclasses
 import functools
 import importlib
 import multiprocessing
@@ -15,8 +14,7 @@ from figures import Figures
 from programs import Absent
 
 from .case import Case
-from .library import Library, Peer, Place, Run
-from .reference import Reference
+from .library import Checker, Library, Place, Run
 
 ENOUGH_SECONDS, LONG_SECONDS, MOST_RUNS = 0.02, 0.1, 51
 
@@ -55,11 +53,11 @@ class Session:
 
     def __init__(self, maker: str, place: Place) -> None:
         self.maker, self.place = maker, place
-        self.prepared: dict[Case, tuple[list[Run], Reference]] = {}
+        self.prepared: dict[Case, tuple[list[Run], Checker]] = {}
 
     @functools.cached_property
     def library(self) -> Library:
-        module, name = self.maker.split(".")
+        module, name = self.maker.rsplit(".", 1)
         made: Library = getattr(importlib.import_module(f"kinds.{module}"), name)(self.place)
         return made
 
@@ -76,8 +74,7 @@ class Session:
         finally:
             self.library.trim()
         if times:
-            own = dataclasses.replace(case, border=self.library.border(case))
-            self.prepared[case] = list(times), Reference(own, self.library.source(case))
+            self.prepared[case] = list(times), self.library.reference(case)
         return min(times.values(), default=None)
 
     def measure(self, case: Case) -> Figures:
@@ -87,8 +84,8 @@ class Session:
 
         def checked(run: Run) -> tuple[float, int]:
             seconds, result = timed(run, library.least_runs)
-            reference.check(result, library.to_numpy, isinstance(library, Peer))
-            return seconds, int(result.nbytes)
+            reference.check(result, library.to_numpy, library.is_peer)
+            return seconds, int(getattr(result, "nbytes", 0))
 
         try:
             seconds, size = min(successes(checked, runs).values())

@@ -1,0 +1,5 @@
+"""Interpolation, Fourier filters and binary morphology."""
+
+from .row import Row
+
+ROWS: list[Row] = []
