@@ -16,18 +16,20 @@ endif()
 # Each public name, in order, and the file that defines it.
 set(standard
     affine:affine argmax:reductions argmax_along:along argmin:reductions argmin_along:along box:box
-    compress:compaction convert:convert convolve:convolve correlate:convolve
+    compress:compaction convert:convert convolve:convolve correlate:convolve correlate1d:weighted
     count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window erode:window
     fft:fourier fftn:fourier gaussian:gaussian histogram:histogram ifft:fourier ifftn:fourier
     irfft:fourier irfftn:fourier maximum:reductions maximum_along:along median:median
-    minimum:reductions minimum_along:along nonzero:compaction resize:resize rfft:fourier
-    rfftn:fourier scale:convert sum:reductions sum_along:along)
+    minimum:reductions minimum_along:along nonzero:compaction rank_filter:footprint resize:resize
+    rfft:fourier rfftn:fourier scale:convert sum:reductions sum_along:along)
 
 set(code "#include \"lang/standard.h\"\n\n")
 file(READ ${CMAKE_CURRENT_LIST_DIR}/numbers.fy helpers HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/interpolation.fy interpolation HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/runs.fy runs HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/stockham.fy stockham HEX)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/median.fy median HEX)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/taps.fy taps HEX)
 foreach(path IN LISTS files)
   get_filename_component(name "${path}" NAME_WE)
   if(standard MATCHES ":${name}(;|$)")
@@ -36,6 +38,10 @@ foreach(path IN LISTS files)
       string(APPEND bytes "${interpolation}")
     elseif(name MATCHES "^(box|window)$")
       string(APPEND bytes "${runs}")
+    elseif(name STREQUAL "weighted")
+      string(APPEND bytes "${taps}")
+    elseif(name STREQUAL "footprint")
+      string(APPEND bytes "${median}${taps}")
     elseif(name MATCHES "^(convolve|fourier)$")
       string(APPEND bytes "${stockham}")
     endif()

@@ -1,30 +1,32 @@
 // A Gaussian filter, cut off at `truncate` sigmas.
 pipeline gaussian(in T src[n...][extent{d, h, w}...], out U dst[n...][extent...] = T, f64 sigma = 1,
-                  f64 sigmas{sigma_z, sigma_y, sigma_x}... = sigma, f64 truncate = 4)
+                  f64 sigmas{sigma_z, sigma_y, sigma_x}... = sigma, f64 truncate = 4,
+                  i32 mode = BORDER_MIRROR, T cval = 0)
 requires (sigma >= 0, sigmas... >= 0, truncate >= 0, truncate * sigmas... < 1e6) {
     float_of(T, U) along...[n...][extent...];
     // Rounding to an integer is sure to restore the value of a flat area of short integers.
     bool is_rounded = !is_float((T)0) && !is_float((U)0) && sizeof(T) <= 2;
-    gaussian_axis(src -> along -> dst, src, in_turn(sigmas.axis, sigmas...), truncate,
-                  n.rank + axis_in_turn(sigmas.axis, sigmas.rank), !is_rounded)...;
+    gaussian_axis(src -> along -> dst, src, in_turn(sigmas.axis, sigmas...),
+                  truncate * in_turn(sigmas.axis, sigmas...) + 0.5,
+                  n.rank + axis_in_turn(sigmas.axis, sigmas.rank), !is_rounded, mode, cval)...;
 }
 
 // `original` is the first `src`, and is read only if it holds 64-bit integers.
-pipeline gaussian_axis(in T src[n...], out U dst[n...], in S original[n...], f64 sigma, f64 truncate,
-                       i32 axis, bool seeks_flats) {
+pipeline gaussian_axis(in T src[n...], out U dst[n...], in S original[n...], f64 sigma, f64 reach,
+                       i32 axis, bool seeks_flats, i32 mode, T cval) {
     // The window stops before a weight would underflow, and so turn an infinity into NaN.
-    i32 radius = min(truncate * sigma + 0.5, (sizeof(float_of(T, U)) == 4 ? 12 : 36) * sigma);
+    i32 radius = min(reach, (sizeof(float_of(T, U)) == 4 ? 12 : 36) * sigma);
     f64 exponent = -0.5 / (sigma * sigma);
     float_of(T, U) weights[2 * radius + 1];
     if (radius <= SHORT) {
         gaussian_along(src, dst, original, sigma < STEEP ? exp(exponent) : -expm1(exponent), radius,
-                       axis, sigma < STEEP, seeks_flats);
+                       axis, sigma < STEEP, seeks_flats, mode, cval);
     } else {
         gaussian_weights(weights, exponent);
         if (axis == n.rank - 1 && radius <= TILED)
-            gaussian_rows(src, dst, original, weights, radius, axis);
+            gaussian_rows(src, dst, original, weights, radius, axis, mode, cval);
         else
-            gaussian_runs(src, dst, original, weights, axis, 2 * radius >= RUN * ROUNDS);
+            gaussian_runs(src, dst, original, weights, axis, 2 * radius >= RUN * ROUNDS, mode, cval);
     }
 }
 
@@ -39,9 +41,9 @@ const f64 STEEP = 1.5;
 
 // The taps on each side are added from the outside in, which keeps rounding slight. A mean that only
 // rounding can have parted from the middle element, as in a flat area, gives way to that element.
-kernel gaussian_along(in T src[n...] mirror, out U dst[n...], in S original[n...], f64 first,
-                      const i32 radius, const i32 axis, const bool is_steep = false,
-                      const bool seeks_flats = true)
+kernel gaussian_along(in T src[n...] border(mode, cval), out U dst[n...], in S original[n...],
+                      f64 first, const i32 radius, const i32 axis, const bool is_steep = false,
+                      const bool seeks_flats = true, const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < n...) {
     f64 bell[radius + 1] = {1}, total = 1, moment = 0, change = first;
     for (const i32 k = 1; k <= radius; k++) {
@@ -85,8 +87,9 @@ const i32 TILED = 96;
 
 // It sums the taps on each side, and as many copies of the middle element. Where the three sums are
 // equal, as in a flat area, that element is the result.
-kernel gaussian_rows(in T src[n...] mirror, out U dst[n...], in S original[n...],
-                     in N weights[2 * radius + 1], const i32 radius, const i32 axis)
+kernel gaussian_rows(in T src[n...] border(mode, cval), out U dst[n...], in S original[n...],
+                     in N weights[2 * radius + 1], const i32 radius, const i32 axis,
+                     const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < n...) {
     N middle = src[i...], before, after, level, side;
     for (i32 k = radius; k > 0; k--) {
@@ -128,8 +131,9 @@ void add_taps(inout N sums[], inout N window[], inout i32 level, in T src[n...],
         window[k] = window[k + count];
 }
 
-kernel gaussian_runs(in T src[n...] mirror, out U dst[n...] zero, in S original[n...] zero,
-                     in N weights[taps], const i32 axis, const bool needs_totals)
+kernel gaussian_runs(in T src[n...] border(mode, cval), out U dst[n...] zero,
+                     in S original[n...] zero, in N weights[taps], const i32 axis,
+                     const bool needs_totals, const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < (n.axis == axis ? (n + RUN - 1) / RUN : n)...) {
     i32 radius = taps / 2, rounds = taps / RUN;
     i64 at... = i.axis == axis ? RUN * i - radius : i;

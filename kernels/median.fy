@@ -1,34 +1,30 @@
 // The median of a window; of an even number of values, the higher of the middle two.
 pipeline median(in T src[n...][extent{d, h, w}...], out U dst[n...][extent...] = T, i32 size = 3,
-                i32 sizes{size_z, size_y, size_x}... = size)
+                i32 sizes{size_z, size_y, size_x}... = size, i32 mode = BORDER_MIRROR, T cval = 0)
 requires (size > 0, sizes... > 0, sizes.product <= INT32_MAX) {
-    i32 count = sizes.product, along = stacking_axis(sizes...);
-    if (count <= MOST_IN_NETWORK)
-        select_by_network(src, dst, count / 2, sizes..., along,
-                          along == sizes.rank - 1 ? 1 : count <= 9 ? 16 : 8);
-    else
-        select_in_large(src, dst, count / 2, sizes..., along);
+    select_in_box(src, dst, sizes.product / 2, sizes..., sizes / 2..., mode, cval);
 }
 
-const i32 MOST_IN_NETWORK = 36;
+const i32 MOST_IN_NETWORK = 36, MOST_WORDS = 1000;
 
-// Each way of selecting gives the value that has `rank` others before it in the sorted window. It
-// takes a window as a stack of slabs along one axis, of which neighbours share all but one.
-pipeline select_in_large(in T src[n...][extent{d, h, w}...], out U dst[n...][extent...], i32 rank,
-                         i32 sizes{size_z, size_y, size_x}..., i32 along) {
-    i32 lengths... = sizes.axis == along ? sizes : 1;
-    i32 length = lengths.product;
-    i32 columns = along == sizes.rank - 1 ? 1 : even_part(size_x, clamp(32 / length, 1, 8));
-    i32 words... = sizes.axis == along            ? count_parts(sizes, 32)
-                   : sizes.axis == sizes.rank - 1 ? count_parts(sizes, columns)
-                                                  : sizes;
+// Each way of selecting gives the value that has `rank` others before it in the sorted window, which
+// starts a `margin` before its result. It takes a window as a stack of slabs along one axis, of
+// which neighbours share all but one.
+pipeline select_in_box(in T src[n...][extent{d, h, w}...], out U dst[n...][extent...], i32 rank,
+                       i32 sizes{size_z, size_y, size_x}...,
+                       i32 margin{margin_z, margin_y, margin_x}..., i32 mode, T cval) {
+    i32 count = sizes.product, along = stacking_axis(sizes...);
+    i32 columns = count_columns(along, sizes...), words = count_words(along, columns, sizes...);
     i32 most = longest(sizes...);
     i32 choices... = sizes == most ? 2 : 1;
-    if (words.product <= (sizeof(T) <= 2 && !is_float((T)0) ? 128 : 1000))
-        select_by_planes(src, dst, rank, sizes..., along, columns, words.product);
+    if (count <= MOST_IN_NETWORK)
+        select_by_network(src, dst, rank, sizes..., along,
+                          along == sizes.rank - 1 ? 1 : count <= 9 ? 16 : 8, margin..., mode, cval);
+    else if (words <= (sizeof(T) <= 2 && !is_float((T)0) ? 128 : MOST_WORDS))
+        select_by_planes(src, src, dst, rank, sizes..., along, columns, words, margin..., mode, cval);
     else
         select_by_histogram(src, dst, rank, sizes..., stacking_axis(choices...),
-                            is_float((T)0) ? 1 : 2 * min(most, 256));
+                            is_float((T)0) ? 1 : 2 * min(most, 256), margin..., mode, cval);
 }
 
 // The last axis is the last choice, since devices work on many of its elements at once.
@@ -127,10 +123,11 @@ K select_from_two(in K core[room], i32 count, in K slab[width], i32 rank) {
 
 // An invocation makes a run of results, and sorts each slab once. Each pair of results merges the
 // slabs that both have, its core. The compiler drops the comparisons that no result needs.
-kernel select_by_network(in T src[n...][extent{d, h, w}...] mirror,
+kernel select_by_network(in T src[n...][extent{d, h, w}...] border(mode, cval),
                          out U dst[n...][extent...] zero, const i32 rank = 0,
                          const i32 sizes{size_z, size_y, size_x}... = 1, const i32 along = 0,
-                         const i32 run = 1)
+                         const i32 run = 1, const i32 margin{margin_z, margin_y, margin_x}... = 0,
+                         const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)...) {
     const bool is_along... = sizes.axis == along;
     const i32 across... = is_along ? 1 : sizes;
@@ -143,7 +140,7 @@ for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)
     for (const i32 s = 0; s < length + run - 1; s++)
         for (const i32 k = 0; k < width; k++) {
             const i32 place... = is_along ? s : k / stride % sizes;
-            values[s][k] = src[i...][first + (place - sizes / 2)...];
+            values[s][k] = src[i...][first + (place - margin)...];
         }
     unsigned_of(T) slabs[length + run - 1][width];
     for (const i32 s = 0; s < length + run - 1; s++) {
@@ -187,6 +184,19 @@ i32 patch_side(i32 axis, i32 axes, i32 along, i32 columns) {
     return axis == along ? 32 / columns : axis == axes - 1 ? columns : 1;
 }
 
+i32 count_columns(i32 along, i32 sizes{size_z, size_y, size_x}...) {
+    const i32 lengths... = sizes.axis == along ? sizes : 1;
+    return along == sizes.rank - 1 ? 1 : even_part(size_x, clamp(32 / lengths.product, 1, 8));
+}
+
+// The words of each plane that a window takes.
+i32 count_words(i32 along, i32 columns, i32 sizes{size_z, size_y, size_x}...) {
+    const i32 words... = sizes.axis == along            ? count_parts(sizes, 32)
+                         : sizes.axis == sizes.rank - 1 ? count_parts(sizes, columns)
+                                                        : sizes;
+    return words.product;
+}
+
 i32 count_planes() {
     return key_bits() + is_float((T)0);
 }
@@ -200,9 +210,14 @@ i32 choose_run(i32 rows, i32 most) {
 }
 
 // A window takes so many `words` of each plane. The search loads ahead into one more patch.
-pipeline select_by_planes(in T src[n...][extent{d, h, w}...], out U dst[n...][extent...], i32 rank,
-                          i32 sizes{size_z, size_y, size_x}..., i32 along, i32 columns,
-                          i32 words) {
+// If it `is_masked`, `masks` has the bits of those words that count: each word as it lies, and then
+// moved on by a row.
+pipeline select_by_planes(in T src[n...][extent{d, h, w}...],
+                          in M masks[m...][count{count_z, count_y, count_x}...],
+                          out U dst[n...][extent...], i32 rank, i32 sizes{size_z, size_y, size_x}...,
+                          i32 along, i32 columns, i32 words,
+                          i32 margin{margin_z, margin_y, margin_x}..., i32 mode, T cval,
+                          bool is_masked = false) {
     i32 run = along == sizes.rank - 1 ? 1 : choose_run(32 / columns, 40 / words);
     i32 side... = patch_side(sizes.axis, sizes.rank, along, columns);
     i64 patches... =
@@ -210,8 +225,8 @@ pipeline select_by_planes(in T src[n...][extent{d, h, w}...], out U dst[n...][ex
         : sizes.axis == along ? count_parts(extent, side) + count_parts(sizes, side) + 1
                               : extent + (sizes - 1) / side * side;
     u32 planes[n...][sizes.axis == along ? patches * count_planes() : patches...];
-    make_planes(src, planes, patches..., sizes / 2..., along, columns);
-    search_planes(src, planes, dst, rank, sizes..., along, columns, run);
+    make_planes(src, planes, patches..., margin..., along, columns, mode, cval);
+    search_planes(src, planes, masks, dst, rank, sizes..., along, columns, run, is_masked);
 }
 
 // Takes the words as squares of bits side by side, and transposes each.
@@ -225,11 +240,11 @@ void transpose_bits(inout u32 words[count]) {
             }
 }
 
-kernel make_planes(in T src[n...][extent{d, h, w}...] mirror,
+kernel make_planes(in T src[n...][extent{d, h, w}...] border(mode, cval),
                    out u32 planes[n...][patches * (extent.axis == along ? count_planes() : 1)...],
                    i64 patches{patches_z, patches_y, patches_x}...,
                    const i32 margin{margin_z, margin_y, margin_x}... = 0, const i32 along = 0,
-                   const i32 columns = 32)
+                   const i32 columns = 32, const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < n..., at{z, y, x} < patches...) {
     const bool is_along... = extent.axis == along;
     const bool is_last... = extent.axis == extent.rank - 1;
@@ -280,9 +295,10 @@ u32 load_patch(in u32 planes[n...], i64 at..., i32 axis, i64 plane, i32 skipped)
 // words spare, each pair of results shares those words too. `src` gives only its type.
 kernel search_planes(in T src[n...][extent{d, h, w}...],
                      in u32 planes[n...][stored{stored_z, stored_y, stored_x}...],
+                     in M masks[m...][count{count_z, count_y, count_x}...],
                      out U dst[n...][extent...], const i32 rank = 0,
                      const i32 sizes{size_z, size_y, size_x}... = 1, const i32 along = 0,
-                     const i32 columns = 1, const i32 run = 1)
+                     const i32 columns = 1, const i32 run = 1, const bool is_masked = false)
 for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)...) {
     const bool is_along... = sizes.axis == along;
     const i32 rows = 32 / columns, axis = n.rank + along;
@@ -301,7 +317,7 @@ for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)
     unsigned_of(T) keys[run];
     for (i32 j = 0; j < run; j++) {
         const i32 row = j % together, shift = skipped + (j - row) * columns;
-        greater[j] = sizes.product - 1 - rank;
+        greater[j] = (is_masked ? 0 : sizes.product) - 1 - rank;
         for (i32 k... = 0; k < words; k++) {
             u32 used = all;
             used &= is_along ? low_bits((row + sizes - k * side) * columns) &
@@ -309,11 +325,17 @@ for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)
                     : sizes.axis == sizes.rank - 1
                         ? first_column * low_bits(min(sizes - k * side, side))
                         : all...;
+            if (is_masked) {
+                used = masks[0 * m...][is_along ? 2 * k + row : k...];
+                greater[j] += popcount(used);
+            }
             used = used << shift & all | used >> (rows * columns - shift) & low_bits(shift);
             candidates[j][k...] = used;
             if (is_float((T)0))
                 nans[j] |= used & load_patch(planes, i..., first + k * step..., axis, bits, shift);
         }
+        if (is_masked)
+            greater[j] = max(greater[j], 0);
     }
     // A few words are loaded a plane ahead, so that a GPU need not wait for them.
     const bool is_held = words.product <= 8;
@@ -374,9 +396,11 @@ void tally(inout i32 bins[count], K key, K base, i32 shift, i32 times) {
 
 // The histogram has a bin for each key near the result, and follows the window as it slides.
 // When the result leaves it, coarser ones find the result again, eight bits at a time.
-kernel select_by_histogram(in T src[n...][extent{d, h, w}...] mirror, out U dst[n...][extent...],
-                           const i32 rank = 0, const i32 sizes{size_z, size_y, size_x}... = 1,
-                           const i32 along = 0, const i32 run = 1)
+kernel select_by_histogram(in T src[n...][extent{d, h, w}...] border(mode, cval),
+                           out U dst[n...][extent...], const i32 rank = 0,
+                           const i32 sizes{size_z, size_y, size_x}... = 1, const i32 along = 0,
+                           const i32 run = 1, const i32 margin{margin_z, margin_y, margin_x}... = 0,
+                           const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)...) {
     const bool is_along... = sizes.axis == along;
     const i32 across... = is_along ? 1 : sizes;
@@ -392,9 +416,9 @@ for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)
         if (j > 0) {
             const unsigned_of(T) last = base + bin;
             for (i32 k... = 0; k < across; k++) {
-                const unsigned_of(T) old = key_of(src[i...][place + (k - sizes / 2 - is_along)...]);
+                const unsigned_of(T) old = key_of(src[i...][place + (k - margin - is_along)...]);
                 const unsigned_of(T) new =
-                    key_of(src[i...][place + (k - sizes / 2 + is_along * (sizes - 1))...]);
+                    key_of(src[i...][place + (k - margin + is_along * (sizes - 1))...]);
                 tally(bins, old, base, 0, -1);
                 tally(bins, new, base, 0, 1);
                 below += (new < last) - (old < last);
@@ -412,7 +436,7 @@ for (i < n..., at{z, y, x} < count_parts(extent, extent.axis == along ? run : 1)
                     bins[bin] = 0;
                 below = 0;
                 for (i32 k... = 0; k < sizes; k++) {
-                    const unsigned_of(T) key = key_of(src[i...][place + (k - sizes / 2)...]);
+                    const unsigned_of(T) key = key_of(src[i...][place + (k - margin)...]);
                     tally(bins, key, base, shift, 1);
                     below += key < base;
                     has_nan |= is_nan(key);

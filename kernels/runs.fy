@@ -32,14 +32,18 @@ i32 whole_blocks(i32 size, i32 run) {
     return size <= WIDE ? 0 : (size - 1) / run - 1;
 }
 
-// Blocks repeat after twice as many as the axis has elements, since its mirror images do.
-i64 count_blocks(i64 extent, i32 size, i32 run) {
-    return clamp(count_runs(extent, run) + whole_blocks(size, run) - 1, 0, 2 * extent);
+// Where a border repeats after so many elements, blocks repeat after as many blocks.
+i64 count_blocks(i64 extent, i32 size, i32 run, i32 mode) {
+    const i64 period = extent == 0                                   ? 0
+                       : mode == BORDER_MIRROR || mode == BORDER_WRAP ? 2 * extent
+                       : mode == BORDER_REFLECT                       ? max(2 * extent - 2, 1)
+                                                                      : INT64_MAX;
+    return clamp(count_runs(extent, run) + whole_blocks(size, run) - 1, 0, period);
 }
 
 // A dilation's window is the reverse of an erosion's, so that it undoes one of even size.
-i32 window_start(i32 kind, i32 size) {
-    return kind == GREATEST ? -((size - 1) / 2) : -(size / 2);
+i32 window_start(i32 kind, i32 size, i32 origin) {
+    return (kind == GREATEST ? -((size - 1) / 2) : -(size / 2)) - origin;
 }
 
 E tap(in E values[n...], i64 at..., i32 axis, i32 offset) {
@@ -125,8 +129,8 @@ W span_of_blocks(in W blocks[m...], i64 i..., i32 axis, i32 kind, i32 count) {
 // the elements after that. Only a very wide window reads `spans` and `ahead`. That is `values` again,
 // under a name of its own, so that a GPU's tiles need not hold all that lies between the two ends.
 void run_of_windows(inout N results[run], in E values[n...], in E ahead[l...], in W spans[m...],
-                    i64 i..., i32 axis, i32 kind, i32 size) {
-    const i32 start = window_start(kind, size), whole = whole_blocks(size, run);
+                    i64 i..., i32 axis, i32 kind, i32 size, i32 origin) {
+    const i32 start = window_start(kind, size, origin), whole = whole_blocks(size, run);
     const i32 covered = run + whole * run;
     const N scale = shrinkage(size);
     i64 at... = i.axis == axis ? run * i : i;

@@ -4,6 +4,17 @@ NumPy's arrays give NumPy's, Ferry's arrays and files give deferred ones, and Da
 give their own kind.
 """
 
+from ._correlation import convolve, convolve1d, correlate, correlate1d, laplace, prewitt, sobel
+from ._grey import (
+    black_tophat,
+    grey_closing,
+    grey_dilation,
+    grey_erosion,
+    grey_opening,
+    morphological_gradient,
+    morphological_laplace,
+    white_tophat,
+)
 from ._left_out import (
     distance_transform_bf,
     generic_filter,
@@ -15,17 +26,62 @@ from ._left_out import (
     vectorized_filter,
     watershed_ift,
 )
+from ._ranks import (
+    maximum_filter,
+    maximum_filter1d,
+    median_filter,
+    minimum_filter,
+    minimum_filter1d,
+    percentile_filter,
+    rank_filter,
+)
+from ._smoothing import (
+    gaussian_filter,
+    gaussian_filter1d,
+    gaussian_gradient_magnitude,
+    gaussian_laplace,
+    uniform_filter,
+    uniform_filter1d,
+)
 from ._structures import generate_binary_structure
 
 __all__ = [
+    "black_tophat",
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
     "distance_transform_bf",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
     "generate_binary_structure",
     "generic_filter",
     "generic_filter1d",
     "generic_gradient_magnitude",
     "generic_laplace",
     "geometric_transform",
+    "grey_closing",
+    "grey_dilation",
+    "grey_erosion",
+    "grey_opening",
     "labeled_comprehension",
+    "laplace",
+    "maximum_filter",
+    "maximum_filter1d",
+    "median_filter",
+    "minimum_filter",
+    "minimum_filter1d",
+    "morphological_gradient",
+    "morphological_laplace",
+    "percentile_filter",
+    "prewitt",
+    "rank_filter",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
     "vectorized_filter",
     "watershed_ift",
+    "white_tophat",
 ]

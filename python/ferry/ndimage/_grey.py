@@ -1,0 +1,204 @@
+"""Grey morphology: erosion and dilation, and what is made of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._types import is_bfloat16
+from ._adapter import Call, Operand, Output, cast
+from ._ranks import Neighbourhood, extreme, real_call
+from ._windows import pointwise
+
+
+def _begin(input: Any, around: Neighbourhood) -> Call:
+    if around.size is None and around.footprint is None and around.structure is None:
+        raise ValueError("size, footprint, or structure must be specified")
+    return real_call(input, around.size, around.footprint, depth=4)
+
+
+def _eroded(array: Operand, around: Neighbourhood, dtype: np.dtype[Any] | None = None) -> Operand:
+    return extreme(array, array.dtype if dtype is None else dtype, True, around)
+
+
+def _dilated(array: Operand, around: Neighbourhood, dtype: np.dtype[Any] | None = None) -> Operand:
+    return extreme(array, array.dtype if dtype is None else dtype, False, around, flips=True)
+
+
+def _combined(function: np.ufunc, a: Operand, b: Operand, dtype: np.dtype[Any]) -> Operand:
+    """What np.add or np.subtract stores in an array of that type, or raises."""
+    types = [np.dtype("f4") if is_bfloat16(own) else own for own in (a.dtype, b.dtype, dtype)]
+    common = function.resolve_dtypes(tuple(types))[-1]
+    expression = "(U)a + (U)b" if function is np.add else "(U)a - (U)b"
+    return cast(pointwise(expression, common, a, b), dtype)
+
+
+def _excess(greater: Operand, lesser: Operand, dtype: np.dtype[Any]) -> Operand:
+    if greater.dtype == lesser.dtype == bool:
+        return pointwise("a != b", dtype, greater, lesser)
+    return _combined(np.subtract, greater, lesser, dtype)
+
+
+def _array_output(call: Call, output: Any) -> Output:
+    """The gradient and the Laplacian ignore an `output` that is a type, as SciPy's do."""
+    return call.output(None if isinstance(output, type | np.dtype | str) else output)
+
+
+def grey_erosion(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """The least element of a window, each less its height in `structure`."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = call.output(output)
+    return result.give(_eroded(call.input, around, result.dtype))
+
+
+def grey_dilation(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """The greatest element of the reversed window, each plus its height in `structure`."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = call.output(output)
+    return result.give(_dilated(call.input, around, result.dtype))
+
+
+def grey_opening(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """An erosion and then a dilation, which removes bright details."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = call.output(output)
+    return result.give(_dilated(_eroded(call.input, around), around, result.dtype))
+
+
+def grey_closing(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """A dilation and then an erosion, which removes dark details."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = call.output(output)
+    return result.give(_eroded(_dilated(call.input, around), around, result.dtype))
+
+
+def morphological_gradient(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """The dilation less the erosion."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = _array_output(call, output)
+    high, low = _dilated(call.input, around), _eroded(call.input, around, result.dtype)
+    return result.give(_combined(np.subtract, high, low, result.dtype))
+
+
+def morphological_laplace(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """The dilation plus the erosion, less twice the input."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = _array_output(call, output)
+    high, low = _dilated(call.input, around), _eroded(call.input, around, result.dtype)
+    found = _combined(np.add, high, low, result.dtype)
+    for _ in range(2):
+        found = _combined(np.subtract, found, call.input, result.dtype)
+    return result.give(found)
+
+
+def white_tophat(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """The input less its opening: the bright details."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = call.output(output)
+    opened = _dilated(_eroded(call.input, around), around, result.dtype)
+    return result.give(_excess(call.input, opened, result.dtype))
+
+
+def black_tophat(
+    input: Any,
+    size: int | Sequence[int] | None = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    mode: str | Sequence[str] = "reflect",
+    cval: float = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> Any:
+    """The closing less the input: the dark details."""
+    around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
+    call = _begin(input, around)
+    result = call.output(output)
+    closed = _eroded(_dilated(call.input, around), around, result.dtype)
+    return result.give(_excess(closed, call.input, result.dtype))
