@@ -224,7 +224,10 @@ typedef struct ferry_allocate_options {
     /* Takes host memory at once, and pins it where the device can then reach it directly. Such an
      * array crosses the link with no copy on the host. */
     bool pinned;
-    uint64_t reserved[7];
+    /* An array of more bytes is kept in a temporary file, where there is room for one, rather than
+     * in RAM. Default: no limit */
+    uint64_t most_in_ram;
+    uint64_t reserved[6];
 } ferry_allocate_options;
 
 FERRY_API ferry_status ferry_allocate_with(ferry_context *context, const ferry_layout *layout,

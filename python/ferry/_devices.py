@@ -82,6 +82,8 @@ class Device:
         """Brings results to the host and frees the device. Its arrays become host arrays."""
         try:
             if not self._context.forked:
+                for array in _live_borrowers(self._context):
+                    array._warn_readers()
                 _write_back(self._context)
         finally:
             self._context.close()
@@ -237,6 +239,11 @@ def context_of(given: Device | None) -> _native.Context:
 def checking_context() -> _native.Context:
     """Where source is checked. It runs nothing."""
     return _lasting_context("cpu", threads=1)
+
+
+def budget_of(context: _native.Context) -> int:
+    """The `memory` that it was opened with, or else all that its device has."""
+    return _recipes[context].settings[1] or context.info[5]
 
 
 def note_borrower(array: _native.Array) -> None:

@@ -1,9 +1,10 @@
 """The dataset behind an array of ferry.open() or ferry.create()."""
 
+import contextlib
 import os
 import time
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,6 +51,9 @@ def _stamp(location: str) -> Hashable:
 class File:
     """An array at a path. Each call opens it anew, and so sees what the file holds then."""
 
+    # Deferred expressions set this, to save what they need of the file that a new one replaces.
+    around_commit: ClassVar[Callable[["File"], contextlib.AbstractContextManager[None]]]
+
     def __init__(self, path: bytes, handle: _native.File, readonly: bool, is_new: bool) -> None:
         self.path, self.readonly, self.info = path, readonly, info_of(handle)
         self.shape, self.dtype, self.chunks = self.info.shape, self.info.dtype, self.info.chunks
@@ -93,10 +97,12 @@ class File:
             self._commit()
 
     def _commit(self) -> None:
-        if self.new is None:
+        if (new := self.new) is None:
             return
         try:
-            self.new.commit()
+            with self.around_commit():
+                new.commit()
+                self.new = None
         except BaseException:
             self._is_discarded = True
             raise

@@ -12,6 +12,8 @@ from numpy import ndarray
 from ._access import unmasked
 from ._adapt import adapt, as_number, refuse_array
 from ._array import Array
+from ._deferred.evaluation import before_write, copy_deferred, evaluate
+from ._deferred.nodes import shared_readers
 from ._devices import current_context
 from ._errors import error
 from ._filters import call_with_geometry
@@ -25,10 +27,13 @@ __all__ = [
     "OpenFiles",
     "adapt",
     "as_number",
+    "before_write",
     "call_dask",
     "call_with_geometry",
+    "copy_deferred",
     "current_context",
     "error",
+    "evaluate",
     "expire",
     "is_dask",
     "make_scalar",
@@ -37,6 +42,7 @@ __all__ = [
     "ndarray",
     "refuse_array",
     "refuse_name",
+    "shared_readers",
     "unmasked",
 ]
 

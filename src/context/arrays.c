@@ -66,11 +66,7 @@ ferry_status fy_allocate_array(ferry_context *context, const ferry_layout *layou
 
 ferry_status ferry_allocate(ferry_context *context, const ferry_layout *layout,
                             ferry_array **array) {
-    FY_REQUIRE(array != NULL);
-    *array = NULL;
-    FY_REQUIRE(context != NULL && layout != NULL);
-    FY_TRY(fy_context_check(context, false));
-    return fy_allocate_array(context, layout, 0, array);
+    return ferry_allocate_with(context, layout, NULL, array);
 }
 
 ferry_status ferry_allocate_with(ferry_context *context, const ferry_layout *layout,
@@ -79,7 +75,11 @@ ferry_status ferry_allocate_with(ferry_context *context, const ferry_layout *lay
     *array = NULL;
     if (options)
         FY_REQUIRE_UNRESERVED(options);
-    FY_TRY(ferry_allocate(context, layout, array));
+    FY_REQUIRE(context != NULL && layout != NULL);
+    FY_TRY(fy_context_check(context, false));
+    bool has_limit = options && options->most_in_ram < FY_MAX_BYTES;
+    FY_TRY(
+        fy_allocate_array(context, layout, has_limit ? (int64_t)options->most_in_ram : 0, array));
     if (!options || !options->pinned)
         return FERRY_OK;
     fy_take_turn(context);

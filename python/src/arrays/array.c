@@ -2,13 +2,16 @@
 
 #include "arrays/aliases.h"
 #include "arrays/buffer.h"
+#include "arrays/deferred.h"
 #include "arrays/dlpack.h"
 #include "arrays/dlpack_export.h"
 #include "arrays/promise.h"
+#include "arrays/readers.h"
 #include "common/extension.h"
 #include "common/failure.h"
 #include "common/layout.h"
 #include "devices/context.h"
+#include "layout/slice.h"
 
 static ferry_status release_root(fp_cleanup *cleanup) {
     return ferry_release(((fp_root *)cleanup)->handle);
@@ -18,11 +21,12 @@ static void free_root(fp_cleanup *cleanup) {
     fp_root *root = (fp_root *)cleanup;
     fp_give_back(&root->borrowed);
     Py_XDECREF(root->owner);
+    Py_XDECREF(root->readers);
     Py_DECREF((PyObject *)root->context);
     PyMem_Free(root);
 }
 
-static fp_array *allocate_object(void) {
+fp_array *fp_array_object(void) {
     return (fp_array *)PyType_GenericAlloc((PyTypeObject *)fp_glue.Array, 0);
 }
 
@@ -30,7 +34,7 @@ fp_array *fp_array_new(fp_context *context, const fy_type_info *element) {
     fp_root *root = PyMem_Calloc(1, sizeof *root);
     if (!root)
         return (fp_array *)PyErr_NoMemory();
-    fp_array *array = allocate_object();
+    fp_array *array = fp_array_object();
     if (!array) {
         PyMem_Free(root);
         return NULL;
@@ -68,7 +72,10 @@ static int array_traverse(PyObject *self, visitproc visit, void *arg) {
 static void array_dealloc(PyObject *self) {
     fp_array *array = (fp_array *)self;
     Py_XDECREF(array->geometry);
-    if (array->base) { /* never the last handle, so this does not wait */
+    if (array->deferred) {
+        fp_free_deferred(array->deferred);
+        Py_DECREF((PyObject *)array->context);
+    } else if (array->base) { /* never the last handle, so this does not wait */
         ferry_release(array->handle);
         Py_DECREF(array->base);
     } else {
@@ -92,7 +99,9 @@ PyObject *fp_allocate(PyObject *Py_UNUSED(module), PyObject *args) {
     fp_context *context = NULL;
     PyObject *description = NULL;
     int is_pinned = 0;
-    if (!PyArg_ParseTuple(args, "O!Op", fp_context_type, &context, &description, &is_pinned))
+    unsigned long long most_in_ram = 0;
+    if (!PyArg_ParseTuple(args, "O!Op|K", fp_context_type, &context, &description, &is_pinned,
+                          &most_in_ram))
         return NULL;
     ferry_layout layout;
     const fy_type_info *element = fp_read_layout(description, &layout);
@@ -103,7 +112,7 @@ PyObject *fp_allocate(PyObject *Py_UNUSED(module), PyObject *args) {
     }
     fp_failure failure = {FERRY_OK, NULL};
     ferry_array *handle = NULL;
-    ferry_allocate_options options = {.pinned = is_pinned};
+    ferry_allocate_options options = {.pinned = is_pinned, .most_in_ram = most_in_ram};
     PyThreadState *state = PyEval_SaveThread();
     fp_keep(&failure, ferry_allocate_with(context->handle, &layout, &options, &handle));
     PyEval_RestoreThread(state);
@@ -145,7 +154,7 @@ PyObject *fp_wrap(PyObject *Py_UNUSED(module), PyObject *args) {
 /* Making a view waits for nothing, so it needs no lock. */
 static PyObject *make_view(const fp_array *array, ferry_status status, ferry_array *handle,
                            bool is_read_only) {
-    fp_array *view = fp_check(status) == 0 ? allocate_object() : NULL;
+    fp_array *view = fp_check(status) == 0 ? fp_array_object() : NULL;
     if (!view) {
         ferry_release(handle);
         return NULL;
@@ -153,10 +162,16 @@ static PyObject *make_view(const fp_array *array, ferry_status status, ferry_arr
     view->context = array->context;
     view->handle = handle;
     view->root = array->root;
-    view->base = Py_NewRef(array->base ? array->base : (PyObject *)array);
+    view->base = Py_NewRef(fp_base_for_views(array));
     view->element = array->element;
     view->is_read_only = array->is_read_only || is_read_only;
     return (PyObject *)view;
+}
+
+static PyObject *make_view_of_all(const fp_array *array) {
+    ferry_array *handle = NULL;
+    ferry_status status = ferry_slice(array->handle, "[...]", &handle);
+    return make_view(array, status, handle, false);
 }
 
 static PyObject *array_slice(PyObject *self, PyObject *args) {
@@ -164,9 +179,15 @@ static PyObject *array_slice(PyObject *self, PyObject *args) {
     int is_read_only = 0;
     if (!PyArg_ParseTuple(args, "s|p", &text, &is_read_only))
         return NULL;
+    const fp_array *array = (fp_array *)self;
+    if (array->deferred) {
+        fy_view view = array->deferred->view;
+        return fp_deferred_view(array, fy_view_slice(&view, text), &view, "_slice",
+                                PyTuple_GetItem(args, 0), is_read_only);
+    }
     ferry_array *handle = NULL;
-    ferry_status status = ferry_slice(((fp_array *)self)->handle, text, &handle);
-    return make_view((fp_array *)self, status, handle, is_read_only);
+    ferry_status status = ferry_slice(array->handle, text, &handle);
+    return make_view(array, status, handle, is_read_only);
 }
 
 static PyObject *array_permute(PyObject *self, PyObject *order) {
@@ -177,9 +198,15 @@ static PyObject *array_permute(PyObject *self, PyObject *order) {
         return NULL;
     for (int axis = 0; axis < FERRY_MAX_RANK; axis++)
         axes[axis] = axis < rank ? (int32_t)wide[axis] : -1;
+    const fp_array *array = (fp_array *)self;
+    if (array->deferred) {
+        fy_view view = array->deferred->view;
+        return fp_deferred_view(array, fy_view_permute(&view, axes), &view, "_permute", order,
+                                false);
+    }
     ferry_array *handle = NULL;
-    ferry_status status = ferry_permute(((fp_array *)self)->handle, axes, &handle);
-    return make_view((fp_array *)self, status, handle, false);
+    ferry_status status = ferry_permute(array->handle, axes, &handle);
+    return make_view(array, status, handle, false);
 }
 
 static PyObject *give_shape(PyObject *self, PyObject *sequence, bool broadcasts) {
@@ -187,10 +214,18 @@ static PyObject *give_shape(PyObject *self, PyObject *sequence, bool broadcasts)
     int rank = fp_read_axes(sequence, shape);
     if (rank < 0)
         return NULL;
+    const fp_array *array = (fp_array *)self;
+    if (array->deferred) {
+        fy_view view = array->deferred->view;
+        ferry_status status =
+            (broadcasts ? fy_view_broadcast : fy_view_reshape)(&view, rank, shape);
+        return fp_deferred_view(array, status, &view, broadcasts ? "_broadcast" : "_reshape",
+                                sequence, broadcasts);
+    }
     ferry_array *handle = NULL;
-    ferry_status status = (broadcasts ? ferry_broadcast : ferry_reshape)(((fp_array *)self)->handle,
-                                                                         rank, shape, &handle);
-    return make_view((fp_array *)self, status, handle, broadcasts);
+    ferry_status status =
+        (broadcasts ? ferry_broadcast : ferry_reshape)(array->handle, rank, shape, &handle);
+    return make_view(array, status, handle, broadcasts);
 }
 
 static PyObject *array_reshape(PyObject *self, PyObject *shape) {
@@ -199,6 +234,39 @@ static PyObject *array_reshape(PyObject *self, PyObject *shape) {
 
 static PyObject *array_broadcast(PyObject *self, PyObject *shape) {
     return give_shape(self, shape, true);
+}
+
+/* Moves the root to a new array behind `owner`, which stays the base of the user's views. */
+static int hide_root(fp_array *owner) {
+    fp_array *hidden = (fp_array *)make_view_of_all(owner);
+    if (!hidden || owner->base) { /* a finalizer may have let another thread do this meanwhile */
+        Py_XDECREF((PyObject *)hidden);
+        return hidden ? 0 : -1;
+    }
+    ferry_array *handle = hidden->handle;
+    hidden->handle = owner->handle;
+    owner->handle = handle;
+    Py_CLEAR(hidden->base);
+    owner->base = (PyObject *)hidden;
+    owner->is_base = true;
+    owner->root->array = hidden;
+    return 0;
+}
+
+/* Gives the same view of a borrow, and the array that lives for as long as the user has any. The
+ * first does not keep the second alive, so an expression can hold it and still see the borrow end.
+ */
+static PyObject *array_twin(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const fp_array *array = (fp_array *)self;
+    if (!array->root->borrowed.buffer.obj)
+        return PyErr_Format(PyExc_TypeError, "only a borrow has twins");
+    fp_array *owner = (fp_array *)fp_base_for_views(array);
+    fp_array *twin =
+        owner->base || hide_root(owner) == 0 ? (fp_array *)make_view_of_all(array) : NULL;
+    if (!twin)
+        return NULL;
+    twin->base = Py_NewRef(owner->base);
+    return Py_BuildValue("(NN)", twin, owner); /* with the reference that the twin had */
 }
 
 ferry_status fp_recover(ferry_array *handle) {
@@ -221,11 +289,32 @@ static PyObject *array_thaw(PyObject *self, PyObject *Py_UNUSED(unused)) {
     Py_RETURN_NONE;
 }
 
+/* Writes a borrow's results back, and makes it and its views like those of asarray(). */
+static PyObject *array_end_borrow(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    fp_root *root = ((fp_array *)self)->root;
+    if (!root->borrowed.buffer.obj || root->is_store)
+        Py_RETURN_NONE;
+    if (fp_lock(root->context) < 0)
+        return NULL;
+    fp_failure failure = {FERRY_OK, NULL};
+    PyThreadState *state = PyEval_SaveThread();
+    fp_keep(&failure, fp_recover(root->handle));
+    PyEval_RestoreThread(state);
+    root->is_plain = true;
+    fp_thaw(&root->borrowed);
+    return fp_unlock_and_raise(root->context, &failure) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
 static PyObject *array_is_plain(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(((fp_array *)self)->root->is_plain);
 }
 
 static PyObject *array_axes(PyObject *self, void *wants_strides) {
+    const fp_deferred *deferred = ((fp_array *)self)->deferred;
+    if (deferred) {
+        fy_view view = deferred->view;
+        return fp_axes_tuple(view.rank, wants_strides ? view.strides : view.shape);
+    }
     ferry_layout layout;
     if (fp_check(ferry_get_layout(((fp_array *)self)->handle, &layout)) < 0)
         return NULL;
@@ -261,6 +350,11 @@ static PyMethodDef methods[] = {
     {"_permute", array_permute, METH_O, NULL},
     {"_reshape", array_reshape, METH_O, NULL},
     {"_broadcast", array_broadcast, METH_O, NULL},
+    {"_defer", fp_array_defer, METH_VARARGS | METH_STATIC, NULL},
+    {"_end_borrow", array_end_borrow, METH_NOARGS, NULL},
+    {"_twin", array_twin, METH_NOARGS, NULL},
+    {"_become", fp_array_become, METH_O, NULL},
+    {"_warn_readers", fp_array_warn_readers, METH_NOARGS, NULL},
     {"_recover", array_recover, METH_NOARGS, NULL},
     {"_thaw", array_thaw, METH_NOARGS, NULL},
     {"_reader", fp_array_reader, METH_NOARGS, NULL},
@@ -279,6 +373,12 @@ static PyGetSetDef attributes[] = {
     {.name = "_format", .get = array_format},
     {.name = "_is_plain", .get = array_is_plain},
     {.name = "_context", .get = array_context},
+    {.name = "_custody", .get = fp_array_custody},
+    {.name = "_place", .get = fp_array_place},
+    {.name = "_readers", .get = fp_array_get_readers, .set = fp_array_set_readers},
+    {.name = "_node", .get = fp_array_node},
+    {.name = "_steps", .get = fp_array_steps},
+    {.name = "_offset", .get = fp_array_offset},
     {.name = NULL},
 };
 

@@ -23,7 +23,9 @@ typedef struct fp_root {
     fp_span span; /* of borrowed host memory, which other wraps may share; else empty */
     struct fp_export *exports; /* guarded by the lock */
     bool was_exported;
-    fp_array *array; /* that owns it, while it is listed as a borrower */
+    int writers;       /* exports through which others may write; guarded by the GIL */
+    PyObject *readers; /* a set, as readers.h describes; or NULL */
+    fp_array *array;   /* that owns it, while it is listed as a borrower */
     struct fp_root *next, **link;
 } fp_root;
 
@@ -32,10 +34,12 @@ struct fp_array {
     fp_context *context;
     ferry_array *handle;
     fp_root *root;
-    PyObject *base;     /* the array that owns `root`, or NULL if this one does */
-    PyObject *geometry; /* what it remembers of files, or NULL */
+    PyObject *base;               /* the array that owns `root`, or NULL if this one does */
+    PyObject *geometry;           /* what it remembers of files, or NULL */
+    struct fp_deferred *deferred; /* NULL unless it is; then it has no handle and no base */
     const fy_type_info *element;
     bool is_read_only;
+    bool is_base;            /* of its views, although it has a base itself: see `_twin` */
     bool was_asked_to_write; /* by the latest request for its buffer */
     bool is_asked_by_ferry;  /* the next request for its buffer is */
 };
@@ -43,6 +47,13 @@ struct fp_array {
 static inline bool fp_is_array(PyObject *object) {
     return PyObject_TypeCheck(object, fp_array_type);
 }
+
+static inline PyObject *fp_base_for_views(const fp_array *array) {
+    return array->base && !array->is_base ? array->base : (PyObject *)array;
+}
+
+/* A ferry.Array of which no field is set. */
+fp_array *fp_array_object(void);
 
 /* A ferry.Array whose handle is yet to be given, by fp_array_set(). Until then it may only be
  * dropped. Its root's `owner` and `span` are the caller's to set. */

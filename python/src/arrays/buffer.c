@@ -1,5 +1,6 @@
 #include "arrays/buffer.h"
 
+#include "arrays/deferred.h"
 #include "arrays/exports.h"
 #include "common/extension.h"
 #include "common/failure.h"
@@ -86,6 +87,22 @@ static bool note_request(fp_array *array, int flags) {
            PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
 }
 
+/* NumPy drops whatever a request for a buffer raises, and asks in another way. So an interrupt is
+ * signalled again. */
+static int get_deferred_buffer(fp_array *array, Py_buffer *buffer, int flags) {
+    PyObject *values = fp_evaluate(array, FP_NEED_VALUES);
+    if (!values && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+        PyErr_SetInterrupt();
+        return refuse("computing the array was interrupted");
+    }
+    if (!values)
+        return -1;
+    ((fp_array *)values)->is_asked_by_ferry = true;
+    int result = PyObject_GetBuffer(values, buffer, flags);
+    Py_DECREF(values);
+    return result;
+}
+
 int fp_array_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
     fp_array *array = (fp_array *)self;
     bool is_from_pytorch = note_request(array, flags);
@@ -99,6 +116,8 @@ int fp_array_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
         return refuse("the host writes a ferry.Array inside `with array.host_write() as memory:`");
     if (is_from_pytorch)
         return refuse("PyTorch would take the array for flat bytes; use torch.from_dlpack()");
+    if (array->deferred)
+        return get_deferred_buffer(array, buffer, flags);
     if (check_has_memory(array) < 0)
         return -1;
     reader *made = PyMem_Calloc(1, sizeof *made);
@@ -140,8 +159,9 @@ PyObject *fp_array_writer(PyObject *self, PyObject *Py_UNUSED(unused)) {
     fp_array *array = (fp_array *)self;
     if (array->is_read_only)
         return fp_raise(FERRY_ERROR_ARGUMENT, "the array is read-only");
-    writer *made =
-        check_has_memory(array) == 0 ? (writer *)PyType_GenericAlloc(fp_writer_type, 0) : NULL;
+    writer *made = fp_make_whole(array) == 0 && check_has_memory(array) == 0
+                       ? (writer *)PyType_GenericAlloc(fp_writer_type, 0)
+                       : NULL;
     if (!made)
         return NULL;
     made->array = (fp_array *)Py_NewRef(self);

@@ -1,6 +1,7 @@
 #include "arrays/dlpack_export.h"
 
 #include "arrays/borrow.h"
+#include "arrays/deferred.h"
 #include "arrays/exports.h"
 #include "arrays/slot.h"
 #include "common/failure.h"
@@ -225,6 +226,8 @@ PyObject *fp_array_dlpack(PyObject *self, PyObject *args, PyObject *kwargs) {
                                      &device, &copy))
         return NULL;
     fp_array *array = (fp_array *)self;
+    if (fp_make_whole(array) < 0)
+        return NULL;
     fy_dl_device wanted = fp_dlpack_home(array);
     int major = 0, minor = 0, copies = PyObject_IsTrue(copy);
     ferry_to_dlpack_options options = {.copying = copy == Py_None ? FERRY_COPY_IF_NEEDED

@@ -1,6 +1,7 @@
 #include "arrays/exports.h"
 
 #include "arrays/aliases.h"
+#include "arrays/readers.h"
 #include "common/failure.h"
 #include "common/layout.h"
 #include "devices/context.h"
@@ -68,8 +69,13 @@ static ferry_status unlist(fp_cleanup *cleanup) {
     return export->hooks->end ? export->hooks->end(export) : FERRY_OK;
 }
 
+static bool lets_others_write(const fp_export *export) {
+    return export->hooks != &fp_host_reader_hooks && export->hooks != &fp_late_reader_hooks;
+}
+
 static void dispose(fp_cleanup *cleanup) {
     fp_export *export = (fp_export *)cleanup;
+    fp_count_writers(export->array->root, -lets_others_write(export));
     PyObject *array = (PyObject *)export->array;
     PyMem_Free(export);
     Py_DECREF(array);
@@ -93,7 +99,9 @@ int fp_export_begin(fp_export *export, fp_array *array) {
     array->root->was_exported = true;
     fp_parameter use = {.role = export->hooks == &fp_host_reader_hooks ? FERRY_IN : FERRY_INOUT};
     fp_slot slot = {.parameter = &use, .array = array};
-    if (fp_settle_rivals(array->context, &slot) < 0 || fp_lock(array->context) < 0) {
+    fp_count_writers(array->root, lets_others_write(export));
+    if ((lets_others_write(export) && fp_warn_readers(&slot) < 0) ||
+        fp_settle_rivals(array->context, &slot) < 0 || fp_lock(array->context) < 0) {
         dispose(&export->ending);
         return -1;
     }

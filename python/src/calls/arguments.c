@@ -2,6 +2,7 @@
 
 #include "arrays/array.h"
 #include "arrays/borrow.h"
+#include "arrays/deferred.h"
 #include "common/failure.h"
 #include "common/layout.h"
 #include "devices/context.h"
@@ -226,8 +227,25 @@ static int convert_array(fp_call *call, fp_slot *slot) {
     return -1;
 }
 
+/* A call of a kernel that allocates nothing only looks at its arguments. */
+static int evaluate_arrays(fp_call *call) {
+    for (fp_slot *slot = call->slots; slot < call->slots + call->signature->count; slot++) {
+        PyObject *given = slot->value;
+        if (!given || fp_is_number(slot->parameter->role) || !fp_is_deferred(given))
+            continue;
+        fp_need need = call->kernels && !call->allocates   ? FP_NEED_LAYOUT
+                       : slot->parameter->role == FERRY_IN ? FP_NEED_VALUES
+                                                           : FP_NEED_WHOLE;
+        slot->value = fp_evaluate((fp_array *)given, need);
+        Py_DECREF(given);
+        if (!slot->value)
+            return -1;
+    }
+    return 0;
+}
+
 int fp_call_convert(fp_call *call) {
-    if (!call->context && choose_context(call) < 0)
+    if (evaluate_arrays(call) < 0 || (!call->context && choose_context(call) < 0))
         return -1;
     for (fp_slot *slot = call->slots; slot < call->slots + call->signature->count; slot++) {
         if (slot->value && (fp_is_number(slot->parameter->role)

@@ -4,7 +4,9 @@
 #include "arrays/array.h"
 #include "arrays/borrow.h"
 #include "arrays/buffer.h"
+#include "arrays/deferred.h"
 #include "arrays/exports.h"
+#include "arrays/readers.h"
 #include "arrays/slot.h"
 #include "common/failure.h"
 #include "common/process.h"
@@ -187,7 +189,16 @@ static int finish_files(PyObject *files, int result) {
     return done ? result : -1;
 }
 
+static int warn_readers(const fp_call *call) {
+    for (const fp_slot *slot = call->slots; slot < call->slots + call->signature->count; slot++)
+        if (slot->parameter->role != FERRY_IN && fp_warn_readers(slot) < 0)
+            return -1;
+    return 0;
+}
+
 int fp_call_run_on_files(fp_call *call, fp_work *work, void *user, bool is_job) {
+    if (is_job && warn_readers(call) < 0)
+        return -1;
     if (!has_stand_in(call))
         return fp_call_run(call, work, user);
     PyObject *files = open_files(call);
@@ -254,6 +265,8 @@ PyObject *fp_copy(PyObject *Py_UNUSED(module), PyObject *args) {
     const fp_signature *signature = copy_signature();
     if (!signature || !PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &arrays, &options))
         return NULL;
+    if (PyTuple_Size(arrays) == 2 && fp_is_deferred(PyTuple_GetItem(arrays, 1)))
+        return PyObject_CallObject(fp_glue.copy_deferred, args);
     fp_call call;
     bool is_done = fp_call_begin(&call, signature, arrays, NULL, options) == 0 &&
                    fp_call_convert(&call) == 0 && check_copy(&call) == 0 &&

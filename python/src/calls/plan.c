@@ -1,6 +1,7 @@
 #include "calls/plan.h"
 
 #include "arrays/array.h"
+#include "arrays/deferred.h"
 #include "arrays/slot.h"
 #include "calls/arguments.h"
 #include "calls/call.h"
@@ -68,6 +69,8 @@ static int read_value(PyObject *item, ferry_graph_value *value, ferry_layout *la
     PyObject *array = NULL, *number = NULL, *description = NULL;
     if (!PyArg_ParseTuple(item, "sOOOii", &value->name, &array, &number, &description, &value->in,
                           &value->out))
+        return -1;
+    if (fp_is_array(array) && fp_make_whole((fp_array *)array) < 0)
         return -1;
     if (fp_is_array(array))
         value->array = ((fp_array *)array)->handle;

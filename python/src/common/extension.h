@@ -37,6 +37,10 @@ extern PyTypeObject *fp_context_type, *fp_array_type, *fp_program_type, *fp_plan
     X(call_with_geometry)                                                                          \
     X(call_dask)                                                                                   \
     X(refuse_name)                                                                                 \
+    X(evaluate)                                                                                    \
+    X(copy_deferred)                                                                               \
+    X(before_write)                                                                                \
+    X(shared_readers)                                                                              \
     X(expire)                                                                                      \
     X(make_scalar)                                                                                 \
     X(name_results)

@@ -1,0 +1,212 @@
+"""Writing expressions: each result is either computed at once or becomes a node."""
+
+import contextvars
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _native
+from .._access import is_dataset
+from .._adapt import adapt, as_number
+from .._array import Array
+from .._arrays import wrap
+from .._devices import current_context
+from .._errors import ArgumentError
+from .._filters import _inherited, _without_geometry
+from .._kernel import Kernel
+from .._options import Options
+from .._types import DTYPES, checked_dtype, checked_shape, layout, refuse_name
+from . import limits, places
+from .evaluation import NEED_VALUES, compute, evaluate, watch
+from .jobs import launch
+from .nodes import DEFERRED, EXPORTED, SHARED, STORED, Node, Operand, Recipe, node_of, nodes_under
+from .sources import ELEMENT, FULL, SCALAR, Formula, elementwise_kernel
+from .views import allocate, snapshot, without_repeats
+
+# Within ferry.fuse, the spans of the arguments that only Ferry will write; elsewhere None.
+promised = contextvars.ContextVar[tuple[places.Span, ...] | None]("ferry_promised", default=None)
+
+_TYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+
+
+def elementwise(
+    expression: str, operands: Sequence[Any], dtype: DTypeLike, helpers: str = ""
+) -> Array:
+    """`expression` over x0, x1 and so on, which are arrays or NumPy's scalars, cast to `dtype`.
+
+    `helpers` is source that defines the functions which the expression calls.
+    """
+    context = _context_of(operands)
+    given = {
+        f"a{number}": own if isinstance(own, np.generic) else _as_array(own, f"x{number}", context)
+        for number, own in enumerate(operands)
+    }
+    shapes = {own.shape for own in given.values() if isinstance(own, Array)}
+    shape = shapes.pop() if len(shapes) == 1 else _broadcast([own.shape for own in given.values()])
+    arrays, scalars, forms = {}, {}, []
+    for name, own in given.items():
+        if not isinstance(own, Array):
+            form, scalars[name] = SCALAR, as_number(own, name)
+        elif own.shape == shape:
+            form, arrays[name] = FULL, own
+        elif own.size == 1:
+            form, arrays[name] = ELEMENT, own[(0,) * own.ndim]
+        else:
+            form, arrays[name] = FULL, own.broadcast_to(shape)
+        forms.append((checked_dtype(own.dtype, name), form))
+    formula = Formula(expression, helpers, checked_dtype(dtype, "dtype"), tuple(forms))
+    kernel = elementwise_kernel(formula, len(shape))
+    result = _result(formula, kernel, arrays, scalars, "dst", shape, formula.dtype, context)
+    return _with_geometry(result, kernel, given)
+
+
+def call(
+    kernel: Kernel,
+    arguments: Mapping[str, Any],
+    output: str,
+    shape: Sequence[int],
+    dtype: DTypeLike,
+) -> Array:
+    """The array `output` of a kernel or pipeline whose other array arguments are only read."""
+    context = (kernel._options and kernel._options.context) or _context_of(list(arguments.values()))
+    parameters = {own.name: own for own in kernel.parameters}
+    arrays, scalars = {}, {}
+    for name, own in arguments.items():
+        if name not in parameters:
+            refuse_name(f"kernel '{kernel.name}'", name, parameters)
+        if own is None:
+            continue
+        if parameters[name].is_array:
+            arrays[name] = _as_array(
+                own, name, context, _TYPE_NUMBERS.get(parameters[name].dtype, 0)
+            )
+        else:
+            scalars[name] = as_number(own, name)
+    shape, dtype = checked_shape(shape, "shape"), checked_dtype(dtype, "dtype")
+    result = _result(kernel, kernel, arrays, scalars, output, shape, dtype, context)
+    return _with_geometry(result, kernel, arrays)
+
+
+def _context_of(values: Sequence[Any]) -> _native.Context:
+    for value in values:
+        if isinstance(value, Array) and not value._context.closed:
+            return value._context
+    return current_context()
+
+
+def _as_array(value: Any, name: str, context: _native.Context, declared: int = 0) -> Array:
+    if isinstance(value, Array):
+        return value
+    if isinstance(value, np.ndarray) or not is_dataset(value):
+        value = adapt(value, name, context, False, declared)
+        if isinstance(value, np.ndarray):
+            return _native.wrap(context, value, name, True, False)
+    return wrap(value, name, context)
+
+
+def _broadcast(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    try:
+        return checked_shape(np.broadcast_shapes(*shapes), "shape")
+    except ValueError:
+        listed = " ".join(map(str, shapes))
+        raise ArgumentError(
+            f"operands could not be broadcast together with shapes {listed}"
+        ) from None
+
+
+def _with_geometry(result: Array, kernel: Kernel, given: dict[str, Any]) -> Array:
+    if any(isinstance(own, Array) and own._geometry for own in given.values()):
+        result._geometry = _inherited(kernel, given, result)
+    return result
+
+
+def _is_in_custody(array: Array) -> bool:
+    """Whether Ferry will know before, or at least after, its values change."""
+    custody = array._custody
+    if custody == STORED:
+        return places.shows_changes(array)
+    if custody == SHARED:
+        return bool(spans := promised.get()) and array._place in (spans or ())
+    return custody != EXPORTED
+
+
+def _result(
+    how: Kernel | Formula,
+    kernel: Kernel,
+    arrays: Mapping[str, Array],
+    scalars: Mapping[str, Any],
+    output: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    context: _native.Context,
+) -> Array:
+    nbytes = math.prod(shape) * dtype.itemsize
+    arrays = {name: _without_geometry(_mergeable(own, context)) for name, own in arrays.items()}
+    custodies = {own._custody for own in arrays.values()}
+    exposed = [name for name, own in arrays.items() if not _is_in_custody(own)]
+    # Copies of the few values that others may write cost less than a large result would.
+    can_wait = not kernel._options and sum(
+        without_repeats(arrays[name]).nbytes for name in exposed
+    ) < max(limits.LEAST_DEFERRED_BYTES, nbytes // 8)
+    is_worth_it = nbytes >= limits.LEAST_DEFERRED_BYTES or STORED in custodies
+    is_deferred = can_wait and (is_worth_it or promised.get() is not None)
+    if not nbytes or not (is_deferred or DEFERRED in custodies):
+        made = allocate(context, shape, dtype)
+        if nbytes:
+            options = (kernel._options or Options())._replace(context=context)
+            launch(kernel, {**arrays, **scalars, output: made}, options)
+        return made
+
+    operands = {name: Operand(own, context) for name, own in arrays.items()}
+    node = Node(Recipe(how, operands, scalars, output), shape, dtype, context)
+    result = Array._defer(context, layout(shape, dtype), node)
+    node.is_summary = _is_summary(node, how, output)
+    if not can_wait or _is_overgrown(node):
+        compute(node, options=kernel._options)
+        node_of(result)
+        return result
+    if isinstance(how, Kernel):  # it raises what a launch with such arguments would
+        kernel._infer({**arrays, **scalars, output: result}, output, Options(context))
+    for name, operand in operands.items():
+        if name in exposed:
+            operand.array = snapshot(operand.array, context)
+        else:
+            watch(operand)
+    return result
+
+
+def _mergeable(array: Array, context: _native.Context) -> Array:
+    """It is computed now if it is empty, or its node belongs to another device."""
+    node = node_of(array)
+    if node is None or (array.size and (node.context is context or node.context.closed)):
+        return array
+    values = evaluate(array, NEED_VALUES)
+    return values if node_of(array) is None else snapshot(values, context)
+
+
+def _is_summary(node: Node, how: Kernel | Formula, output: str) -> bool:
+    if not isinstance(how, Kernel):
+        return node.size == 1
+    role = next(own.role for own in how.parameters if own.name == output)
+    largest = max((operand.array.size for operand in node.operands()), default=0)
+    return role != "out" or (node.nbytes < limits.LEAST_DEFERRED_BYTES and 8 * node.size <= largest)
+
+
+def _is_overgrown(node: Node) -> bool:
+    """Whether a loop has made the expression long, or has it hold on to much memory."""
+    nodes = nodes_under([node])
+    if len(nodes) < 4:
+        return False
+    if len(nodes) >= (limits.MOST_NODES if node.can_be_kept() else limits.MOST_LARGE_NODES):
+        return True
+    held = {
+        id(array): array
+        for each in nodes
+        for operand in each.operands()
+        if (array := operand.array)._custody not in (DEFERRED, STORED) and all(array.strides)
+    }
+    most = max(4 * max(each.nbytes for each in nodes), limits.most_bytes_kept(node.context))
+    return sum(array.nbytes for array in held.values()) > most

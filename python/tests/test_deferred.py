@@ -1,0 +1,587 @@
+"""Deferred expressions: when they are computed, how much of them, and that nobody can tell."""
+
+import contextlib
+import copy
+import gc
+import os
+import pickle
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import ferry
+import numpy as np
+import pytest
+from ferry import _deferred
+from ferry._deferred import limits, nodes
+from numpy.testing import assert_allclose, assert_array_equal
+
+bump = ferry.kernel("kernel bump(inout i32 a[h][w]) for (y < h, x < w) { a[y][x] += 1000; }")
+shift = ferry.kernel("""
+kernel shift(in i32 src[h][w] clamp, out i32 dst[h][w], i32 by = 1)
+for (y < h, x < w) requires (by > 0) {
+    dst[y][x] = by * src[y - 1][x];
+}""")
+
+
+@pytest.fixture(autouse=True)
+def _defer_small_results(monkeypatch):
+    monkeypatch.setattr(limits, "LEAST_DEFERRED_BYTES", 64)
+
+
+@pytest.fixture
+def a():
+    return np.arange(40 * 30, dtype="i4").reshape(40, 30)
+
+
+def is_deferred(array):
+    return nodes.node_of(array) is not None
+
+
+def plus(x, number=1):
+    return x + np.int32(number)
+
+
+def shifted(x, **scalars):
+    return _deferred.call(shift, {"src": x, **scalars}, "dst", x.shape, "i4")
+
+
+def shifted_in_numpy(a):
+    return np.concatenate([a[:1], a[:-1]])
+
+
+def bytes_read():
+    """By this process from files, so far."""
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def batches(device):
+    return device.stats()["batches"]
+
+
+# ---- It is an array like any other ----
+
+
+def test_nothing_runs_until_values_are_needed(a, device):
+    x = ferry.array(a)
+    before = device.stats()
+    y = shifted(plus(x))
+    view = y.T[::-2, None, 3:].broadcast_to((15, 2, 37))
+    like = np.broadcast_to(shifted_in_numpy(a + 1).T[::-2, None, 3:], (15, 2, 37))
+    assert (view.shape, view.strides, view.dtype) == (like.shape, like.strides, like.dtype)
+    assert view.readonly and not y.readonly and y.device == device
+    assert "shift" in shift.explain(y)
+    assert device.stats() == before
+    assert_array_equal(np.asarray(view), like)
+    assert is_deferred(y)
+
+
+def through_graph(y):
+    graph = ferry.Graph()
+    graph.array("y", y)
+    graph.task(bump, {"a": "y"})
+    graph.plan()()
+    return np.asarray(y) - 1000
+
+
+def through_copy(y):
+    ferry.copy(dst := np.zeros(y.shape[::-1], "i4").T, y)
+    return dst
+
+
+def through_other_device(y):
+    with ferry.device("cpu") as other:
+        return np.asarray(ferry.array(y, device=other))
+
+
+def through_dask(y):
+    zeros = pytest.importorskip("dask.array").zeros(y.shape, dtype="i4", chunks=20)
+    add = ferry.kernel(
+        "kernel add(in i32 a[h][w], in i32 b[h][w], out i32 c[h][w]) for (y < h, x < w) "
+        "{ c[y][x] = a[y][x] + b[y][x]; }"
+    )
+    return add(zeros, y).compute()
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        np.array,
+        memoryview,
+        lambda y: np.from_dlpack(y, device="cpu"),
+        lambda y: pickle.loads(pickle.dumps(y)),
+        copy.copy,
+        ferry.array,
+        lambda y: [[int(y[row, column]) for column in range(30)] for row in range(40)],
+        through_graph,
+        through_copy,
+        through_other_device,
+        through_dask,
+    ],
+)
+def test_every_way_to_read_gives_its_values(a, read):
+    assert_array_equal(np.asarray(read(plus(ferry.array(a)))), a + 1)
+
+
+def test_a_write_to_a_result_is_seen_through_views_from_before(a):
+    y = plus(ferry.array(a))
+    row, seen, later = y[3], np.asarray(y[2:5]), plus(y)
+    bump(y[3:4])
+    assert_array_equal(np.asarray(row), a[3] + 1001)
+    assert_array_equal(seen, a[2:5] + np.array([[1], [1001], [1]]))
+    assert_array_equal(np.asarray(later), a + 2)
+
+
+def test_a_reshaped_view_stays_deferred(a):
+    y = shifted(ferry.array(a))
+    assert_array_equal(np.asarray(y.reshape(-1)[95:44:-2]), shifted_in_numpy(a).flat[95:44:-2])
+    assert is_deferred(y)
+    with pytest.raises(ferry.ArgumentError):
+        y.T.reshape(-1)
+
+
+def test_a_copy_gets_the_zeros_that_a_kernel_leaves(a):
+    top = ferry.kernel(
+        "kernel top(in i32 src[h][w], out i32 dst[h][w]) for (x < w) { dst[0][x] = src[0][x]; }"
+    )
+    ferry.copy(dst := a + 5, _deferred.call(top, {"src": ferry.array(a)}, "dst", a.shape, "i4"))
+    assert_array_equal(dst, a * (np.arange(40) == 0)[:, None])
+
+
+def test_errors_are_raised_where_the_expression_is_written(a):
+    y = plus(ferry.array(a))
+    with pytest.raises(ValueError, match="broadcast"):
+        y + y.T
+    with pytest.raises(ferry.ArgumentError, match="by > 0"):
+        shifted(y, by=0)
+    with pytest.raises(ferry.ArgumentError, match="'dst'"):
+        _deferred.call(shift, {"src": y}, "dst", (3, 500), "i4")
+    with pytest.raises(ferry.ArgumentError, match="'dst' has shape"):
+        ferry.copy(np.zeros(3, "i4"), y)
+    with pytest.raises(ferry.ArgumentError, match="read-only"):
+        ferry.copy(np.broadcast_to(a, a.shape), y)
+    assert is_deferred(y)
+
+
+def test_it_outlives_its_device(a, device_name):
+    with ferry.device(device_name):
+        lent = a.copy()
+        x, borrowed = ferry.array(a), ferry.borrow(lent)
+        y, z, part = plus(x), plus(borrowed, 2), plus(x, 3)
+        row = np.asarray(part[0])
+    lent[:] = 0
+    later = plus(y)
+    assert_array_equal(np.asarray(later), a + 2)
+    bump(x)
+    bump(part)
+    assert_array_equal(np.asarray(y), a + 1)
+    assert_array_equal(np.asarray(z), a + 2)
+    assert_array_equal(row, a[0] + 1003)
+
+
+def test_a_cancelled_copy_leaves_the_expression_as_it_was(a):
+    y = plus(ferry.array(a))
+    with pytest.raises(ZeroDivisionError):
+        ferry.copy(np.empty_like(a), y, batch=512, progress=lambda _: 1 / 0)
+    assert_array_equal(np.asarray(y), a + 1)
+
+
+def test_numpy_does_not_swallow_an_interrupt(a, monkeypatch):
+    y, calls = plus(ferry.array(a)), []
+
+    def launch(*_):
+        calls.append("launch")
+        if len(calls) == 1:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("ferry._deferred.jobs.launch", launch)
+    with pytest.raises(KeyboardInterrupt):
+        np.asarray(y)
+    assert len(calls) == 1
+
+
+def test_threads_read_and_write_at_once(a):
+    x, start = ferry.array(a), threading.Barrier(4)
+    for round in range(10):
+        y = plus(plus(x))
+
+        def work(number, y=y):
+            start.wait()
+            return np.array(y[number:]) if number < 3 else bump(x)
+
+        with ThreadPoolExecutor(4) as pool:
+            for number, got in enumerate(list(pool.map(work, range(4)))[:3]):
+                assert_array_equal(got, a[number:] + 2 + 1000 * round)
+
+
+# ---- It has the values that its operands had ----
+
+
+def by_plan(x):
+    graph = ferry.Graph()
+    graph.array("x", x)
+    graph.task(bump, {"a": "x"})
+    return graph.plan()
+
+
+def by_host(x):
+    with x.host_write() as memory:
+        memory[...] = 0
+
+
+def by_other_device(x):
+    with ferry.device("cpu") as other:
+        bump.with_options(device=other)(x)
+
+
+def by_dlpack(x):
+    if x.__dlpack_device__() != (1, 0):
+        pytest.skip("NumPy takes the memory of a GPU only as a copy")
+    np.from_dlpack(x)[...] = 0
+
+
+WRITES = [
+    bump,
+    lambda x: bump(x[5:7]),
+    lambda x: by_plan(x)(),
+    lambda x: by_plan(ferry.zeros(x.shape, "i4"))(x=x),
+    lambda x: ferry.copy(x, np.zeros(x.shape, "i4")),
+    lambda x: ferry.copy(x, plus(x)),
+    lambda x: ferry.copy(x, plus(x)[::-1]),
+    by_host,
+    by_other_device,
+    by_dlpack,
+]
+
+
+@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("make", [ferry.array, ferry.borrow, lambda a: plus(ferry.array(a), 0)])
+@pytest.mark.parametrize("readers", [1, 3])
+def test_a_write_does_not_reach_earlier_expressions(a, make, write, readers):
+    x = make(a.copy())
+    results = [plus(plus(x), number) for number in range(readers)]
+    assert all(map(is_deferred, results))
+    write(x)
+    assert not np.array_equal(np.asarray(x), a)
+    for number, result in enumerate(results):
+        assert_array_equal(np.asarray(result), a + 1 + number)
+
+
+def test_memory_that_others_may_write_is_read_at_once(a):
+    plain, own = a.copy(), ferry.zeros(a.shape, "i4")
+    results = [plus(ferry.asarray(plain)), plus(ferry.array(a), 1) + plain - plain]
+    with own.host_write() as memory:
+        memory[...] = a
+        results.append(plus(own))
+        memory[...] = 0
+    plain[...] = 0
+    for result in results:
+        assert_array_equal(np.asarray(result), a + 1)
+
+
+def test_a_small_plain_operand_is_copied_so_that_the_rest_can_wait(a):
+    row = a[0].copy()
+    y = ferry.array(a) + row
+    row[:] = 0
+    assert is_deferred(y)
+    assert_array_equal(np.asarray(y), a + a[0])
+
+
+def test_an_expression_does_not_prolong_a_borrow(a):
+    lent = a.copy()
+    alias, x = lent[:], ferry.borrow(lent)
+    view = x[1:]
+    first = plus(view)
+    bump(alias)
+    bump(x)
+    second = plus(view)
+    del x
+    assert is_deferred(second) and not lent.flags.writeable
+    del view
+    assert lent.flags.writeable and lent[0, 0] == 2000
+    lent[:] = 0
+    assert_array_equal(np.asarray(first), a[1:] + 1)
+    assert_array_equal(np.asarray(second), a[1:] + 2001)
+
+
+def test_an_update_in_place_keeps_what_the_caller_holds(a):
+    x = ferry.array(a)
+    inner = plus(x)
+    outer = shifted(inner)
+    ferry.copy(x, outer)
+    assert_array_equal(np.asarray(x), shifted_in_numpy(a + 1))
+    bump(x)
+    assert_array_equal(np.asarray(inner), a + 1)
+    assert_array_equal(np.asarray(outer), shifted_in_numpy(a + 1))
+
+
+def test_a_lost_operand_fails_its_expression_and_not_its_next_write(a):
+    x = ferry.array(a)
+    with pytest.raises(ZeroDivisionError):
+        bump.with_options(batch=512, progress=lambda _: 1 / 0)(x)
+    y = plus(x)
+    ferry.copy(x, a)
+    with pytest.raises(ferry.LostError):
+        np.asarray(y)
+
+
+# ---- Files ----
+
+
+@pytest.mark.parametrize("name", ["a.zarr", "a.npy", "a.tif", "a.h5/raw"])
+def test_saving_over_a_file_keeps_what_was_made_from_it(a, tmp_path, name):
+    ferry.save(path := tmp_path / name, a)
+    x = ferry.open(path)
+    kept, saved = plus(x), plus(x, 2)
+    ferry.save(path, saved)
+    assert is_deferred(saved), "it reads the new file, and so needed no copy of the old one"
+    assert_array_equal(np.asarray(ferry.open(path)), a + 2)
+    ferry.save(path, a * 0)
+    assert_array_equal(np.asarray(kept), a + 1)
+    assert_array_equal(np.asarray(saved), a + 2)
+
+
+def by_zarr(path):
+    return pytest.importorskip("zarr").open_array(path, mode="r+")
+
+
+def by_memmap(path):
+    return np.load(path, mmap_mode="r+")
+
+
+@pytest.mark.parametrize(
+    ("name", "reader", "writer"),
+    [
+        ("a.zarr", ferry.open, lambda path: ferry.open(path, "r+")),
+        ("a.zarr", ferry.open, by_zarr),
+        ("a.zarr", lambda path: ferry.asarray(by_zarr(path)), lambda path: ferry.open(path, "r+")),
+        ("a.npy", ferry.open, by_memmap),
+        ("a.npy", lambda path: ferry.borrow(by_memmap(path)), lambda path: ferry.open(path, "r+")),
+    ],
+)
+def test_an_edit_by_any_route_does_not_reach_earlier_expressions(a, tmp_path, name, reader, writer):
+    ferry.save(path := tmp_path / name, a)
+    ferry.save(other := tmp_path / f"other-{name}", a)
+    x = reader(path)
+    y = plus(x)
+    bump(writer(other))
+    assert is_deferred(y)
+    bump(writer(path))
+    assert_array_equal(np.asarray(y), a + 1)
+    assert_array_equal(np.asarray(plus(x)), a + 1001)
+
+
+@pytest.mark.parametrize("name", ["a.zarr", "a.npy"])
+@pytest.mark.parametrize("removes", [False, True])
+def test_a_file_that_another_program_changed_is_an_error(a, tmp_path, name, removes):
+    is_zarr = name.endswith("zarr")
+    ferry.save(
+        path := tmp_path / name, a, **{"chunks": (8, 8), "compression": None} if is_zarr else {}
+    )
+    x = ferry.open(path)
+    y, file = plus(x), path / "c/2/1" if is_zarr else path
+    if removes:
+        file.unlink()
+    else:
+        with file.open("r+b") as opened:
+            opened.seek(-4, os.SEEK_END)
+            opened.write(b"\0\0\0\0")
+    with pytest.raises(ferry.FileError, match="has changed or gone"):
+        np.asarray(y)
+    if not removes:
+        assert_array_equal(np.asarray(plus(x)), np.asarray(x) + 1)
+
+
+def test_a_dataset_in_memory_is_read_at_once(a):
+    dataset = pytest.importorskip("zarr").array(a)
+    y = plus(ferry.asarray(dataset))
+    dataset[:] = 0
+    assert_array_equal(np.asarray(y), a + 1)
+
+
+@pytest.fixture
+def scan(tmp_path):
+    """A Zarr array of 4 MiB, with the bytes of its chunks."""
+    values = np.random.default_rng(0).integers(0, 4096, (2, 2, 32, 128, 128), "u2")
+    axes = [
+        ferry.Axis(name, kind, scale=2)
+        for name, kind in zip("tczyx", ["time", "channel", *["space"] * 3], strict=True)
+    ]
+    ferry.save(path := tmp_path / "scan.ome.zarr", values, axes=axes, chunks=(1, 1, 8, 64, 64))
+    return values, path, sum(own.stat().st_size for own in path.glob("**/c/*/*/*/*/*"))
+
+
+def test_a_difference_of_gaussians_goes_from_file_to_file_in_one_pass(
+    scan, tmp_path, device_name, monkeypatch
+):
+    from ferry import ndimage
+
+    scipy = pytest.importorskip("scipy.ndimage")
+    values, path, stored = scan
+    sigmas = (0, 1, 1, 1), (0, 1, 2, 2)
+
+    def script():
+        x = ferry.open(path)[:, 0].astype("f4")
+        dog = ndimage.gaussian_filter(x, sigmas[0]) - ndimage.gaussian_filter(x, sigmas[1])
+        ferry.save(tmp_path / "dog.zarr", dog * 2)
+
+    monkeypatch.setattr(limits, "LEAST_DEFERRED_BYTES", 1 << 20)
+    with ferry.device(device_name, memory="3M") as device:
+        script()  # it loads the libraries and the kernels
+        allocated, allocate = [], ferry._native.allocate
+        monkeypatch.setattr(
+            ferry._native, "allocate", lambda *how: allocated.append(how[1]) or allocate(*how)
+        )
+        before, read = device.stats(), bytes_read()
+        script()
+        read, after = bytes_read() - read, device.stats()
+    assert stored / 2 <= read < 1.05 * stored / 2
+    assert after["batches"] - before["batches"] > 1
+    assert after["bytes_down"] - before["bytes_down"] <= values[:, 0].size * 4
+    assert all(np.prod(shape) < 100 for _, _, shape in allocated)
+    x, result = values[:, 0].astype("f4"), ferry.open(tmp_path / "dog.zarr")
+    expected = 2 * (scipy.gaussian_filter(x, sigmas[0]) - scipy.gaussian_filter(x, sigmas[1]))
+    assert_allclose(np.asarray(result), expected, atol=0.01)
+    assert result.axes == tuple("tzyx") and result.axes[-1].scale == 2
+
+
+def test_only_the_chunks_of_a_view_are_read(scan):
+    values, path, stored = scan
+    planes = ferry.open(path)[0, 0, :, 0]
+    for _ in range(2):  # the first loads the kernels
+        y = plus(shifted(planes.astype("i4")))
+        read = bytes_read()
+        got = np.asarray(y[9:12, 5:50])
+    assert bytes_read() - read < 1.5 * stored / 64
+    assert_array_equal(got, shifted_in_numpy(values[0, 0, :, 0])[9:12, 5:50] + 1)
+
+
+def test_a_terabyte_takes_no_memory(tmp_path):
+    huge = ferry.create(tmp_path / "huge.zarr", (1 << 19, 1 << 19), "i4", chunks=(64, 64))
+    ferry.copy(huge[70_000, 5:9], np.int32([1, 2, 3, 4]))
+    y = plus(shifted(plus(huge)))
+    assert np.asarray(y[70_001, 4:10]).tolist() == [2, 3, 4, 5, 6, 2]
+    assert np.asarray(shift(y[70_001:70_003, 5:7])).tolist() == [[3, 4], [3, 4]]
+
+
+def test_a_result_that_is_too_large_for_ram_is_kept_on_disk(monkeypatch):
+    monkeypatch.setattr(limits, "most_bytes_in_ram", lambda: 1 << 20)
+    values = np.asarray(plus(ferry.zeros((1024, 1024), "i4")))
+    mapping = next(
+        own
+        for own in Path("/proc/self/maps").read_text().splitlines()
+        if own.startswith(f"{values.ctypes.data:x}-")
+    )
+    assert mapping.endswith("(deleted)") and values.min() == 1
+
+
+# ---- The work that it takes ----
+
+
+def test_a_chain_is_one_kernel_whatever_its_scalars(a, device):
+    x = ferry.array(a)
+    np.asarray(plus(plus(plus(x))))
+    before = device.stats()
+    with device.profile() as profile:
+        assert_array_equal(np.asarray(plus(plus(plus(x, 4), 5), 6)), a + 15)
+    after = device.stats()
+    assert "elementwise+elementwise+elementwise" in str(profile)
+    assert after["batches"] == before["batches"] + 1
+    assert all(after[key] == before[key] for key in ("kernels_compiled", "kernels_loaded"))
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """The name of each kernel that has been given to a graph."""
+    names, task = [], ferry.Graph.task
+    monkeypatch.setattr(
+        ferry.Graph, "task", lambda *given: names.append(given[1].name) or task(*given)
+    )
+    return names
+
+
+def test_a_shared_part_is_computed_once(a, tasks):
+    y = shifted(ferry.array(a))
+    assert_array_equal(
+        np.asarray(y[1:] + y[:-1] + y[1:]), (shifted_in_numpy(a)[1:] * 2 + shifted_in_numpy(a)[:-1])
+    )
+    assert tasks.count("shift") == 1
+
+
+def test_a_result_that_is_used_again_and_again_is_stored(a, tasks):
+    y = shifted(ferry.array(a))
+    for number in range(5):
+        assert_array_equal(np.asarray(plus(y, number)), shifted_in_numpy(a) + number)
+    assert tasks.count("shift") == 1 and not is_deferred(y)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_long_loop_neither_grows_nor_compiles_again(a, device, in_place, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_NODES", 3)
+    monkeypatch.setattr("ferry._deferred.evaluation.snapshot", None)
+    x, counts = ferry.array(a), []
+    for number in range(300):
+        if in_place:
+            x += np.int32(number)
+        else:
+            x = plus(x, number)
+        if number % 150 == 149:
+            stats = device.stats()
+            alive = sum(
+                isinstance(own, nodes.Node) and own.context is device._context
+                for own in gc.get_objects()
+            )
+            counts.append((stats["kernels_compiled"], stats["kernels_loaded"]))
+            assert alive <= 3
+    assert counts[0] == counts[1]
+    assert_array_equal(np.asarray(x), a + sum(range(300)))
+
+
+def test_a_sum_of_many_arrays_does_not_hold_them_all(a, monkeypatch):
+    monkeypatch.setattr(limits, "most_bytes_kept", lambda _: a.nbytes)
+    total = ferry.array(a)
+    for _ in range(12):
+        total = total + ferry.array(a)
+        assert len(nodes.nodes_under(filter(None, [nodes.node_of(total)]))) < 4
+    assert_array_equal(np.asarray(total), 13 * a)
+
+
+# ---- _deferred.fuse ----
+
+
+def test_fuse_makes_one_job_of_a_function_of_plain_arrays(a, device, tasks):
+    @_deferred.fuse
+    def both(x, *, other, by):
+        """Its own words."""
+        assert isinstance(x, ferry.Array) and not lent.flags.writeable
+        common = shifted(x + other)
+        return {"sum": plus(common, by), "rest": [plus(common)]}
+
+    lent, other = a.copy(), a.copy()
+    before = batches(device)
+    results = both(lent, other=ferry.asarray(other), by=7)
+    assert batches(device) == before + 1 and tasks.count("shift") == 1
+    lent[:] = other[:] = 0
+    assert_array_equal(np.asarray(results["sum"]), shifted_in_numpy(2 * a) + 7)
+    assert_array_equal(np.asarray(results["rest"][0]), shifted_in_numpy(2 * a) + 1)
+    assert both.__doc__ == "Its own words."
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_fuse_ends_its_borrows_whatever_the_function_keeps(a, fails):
+    kept, lent = [], a.copy()
+
+    @_deferred.fuse
+    def update(x):
+        bump(x)
+        kept.extend([x[1:], plus(x)])
+        if fails:
+            raise KeyError
+
+    with pytest.raises(KeyError) if fails else contextlib.nullcontext():
+        update(lent)
+    assert_array_equal(lent, a + 1000)
+    lent[:] = 0
+    assert_array_equal(np.asarray(plus(kept[0])), np.ones((39, 30)))
+    assert_array_equal(np.asarray(kept[1]), a + 1001)
