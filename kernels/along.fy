@@ -1,6 +1,5 @@
 // These reduce along `axis`, and along each axis whose `along` is set; or with neither, along all.
 // Those axes stay in dst, with an extent of 1.
-const i32 UNSET = INT32_MIN;
 
 // Sums along axes, added in the type of dst.
 kernel sum_along(in T src[n...],
@@ -10,6 +9,16 @@ for (i < n...) requires (is_axis(axis, n.rank)) {
     T value = src[i...];
     dst[reduces(i.axis, i.rank, axis, along...) ? 0 : i...] +=
         skip_nan && is_nan(value) ? (T)0 : value;
+}
+
+// Products along axes, multiplied in the type of dst.
+kernel product_along(in T src[n...],
+                     reduce(*) U dst[reduces(n.axis, n.rank, axis, along...) ? 1 : n...] = wide_of(T),
+                     const i32 axis = UNSET, const bool skip_nan = false, const bool along... = false)
+for (i < n...) requires (is_axis(axis, n.rank)) {
+    T value = src[i...];
+    dst[reduces(i.axis, i.rank, axis, along...) ? 0 : i...] *=
+        skip_nan && is_nan(value) ? (T)1 : value;
 }
 
 // The least elements along axes.
@@ -38,27 +47,6 @@ pipeline argmax_along(in T src[n...], out i64 dst[reduces(n.axis, n.rank, axis, 
                       i32 axis = UNSET, bool skip_nan = false, bool along... = false)
 requires (is_axis(axis, n.rank)) {
     positions(src, dst, true, skip_nan, reduces(n.axis, n.rank, axis, along...)...);
-}
-
-bool is_axis(i32 axis, i32 rank) {
-    return axis == UNSET | axis >= -rank & axis < rank;
-}
-
-bool is_nan(T value) {
-    return is_float(value) && value != value;
-}
-
-i32 as_bits() {
-    return 0;
-}
-
-i32 as_bits(bool first, bool rest...) {
-    return first | as_bits(rest...) << 1;
-}
-
-bool reduces(i32 at, i32 rank, i32 axis, bool along...) {
-    return axis == at | axis == at - rank | as_bits(along...) >> at & 1 |
-           axis == UNSET & as_bits(along...) == 0;
 }
 
 pipeline extremes(in T src[n...], out T dst[m...], bool seeks_greatest, bool skip_nan, bool along...)

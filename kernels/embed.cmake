@@ -20,12 +20,14 @@ set(standard
     count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window erode:window
     fft:fourier fftn:fourier gaussian:gaussian histogram:histogram ifft:fourier ifftn:fourier
     irfft:fourier irfftn:fourier maximum:reductions maximum_along:along median:median
-    minimum:reductions minimum_along:along nonzero:compaction rank_filter:footprint resize:resize
-    rfft:fourier rfftn:fourier scale:convert sum:reductions sum_along:along)
+    minimum:reductions minimum_along:along nonzero:compaction product_along:along quantile:quantile
+    rank_filter:footprint resize:resize rfft:fourier rfftn:fourier scale:convert sum:reductions
+    sum_along:along)
 
 set(code "#include \"lang/standard.h\"\n\n")
 file(READ ${CMAKE_CURRENT_LIST_DIR}/numbers.fy helpers HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/interpolation.fy interpolation HEX)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/axes.fy axes HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/runs.fy runs HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/stockham.fy stockham HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/median.fy median HEX)
@@ -36,6 +38,8 @@ foreach(path IN LISTS files)
     file(READ "${path}" bytes HEX)
     if(name MATCHES "^(affine|resize)$")
       string(APPEND bytes "${interpolation}")
+    elseif(name MATCHES "^(along|quantile)$")
+      string(APPEND bytes "${axes}")
     elseif(name MATCHES "^(box|window)$")
       string(APPEND bytes "${runs}")
     elseif(name STREQUAL "weighted")

@@ -1,6 +1,6 @@
 """Run a kernel over arrays of any layout and any size, on any GPU or the CPU."""
 
-from . import _glue, _native, kernels
+from . import _glue, _native, fft, kernels
 from ._array import Array
 from ._arrays import array, asarray, borrow, copy, empty, zeros
 from ._axes import Axis
@@ -21,7 +21,7 @@ from ._files import create, open, save
 from ._foreign import ForeignParameter, foreign
 from ._graph import Graph, Plan
 from ._kernel import Kernel, Parameter, kernel
-from ._numpy import protocols as _protocols  # noqa: F401 (Array's methods call it)
+from ._numpy import functions as _functions  # noqa: F401 (Array's methods call it)
 from ._options import Progress
 from ._profile import Profile
 from ._stores import distinct
@@ -58,6 +58,7 @@ __all__ = [
     "devices",
     "distinct",
     "empty",
+    "fft",
     "foreign",
     "kernel",
     "kernels",

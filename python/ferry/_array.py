@@ -4,12 +4,12 @@ import contextlib
 import math
 import operator
 from collections.abc import Iterator
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _host_write, _native
+from . import _host_write, _native, _numpy
 from ._access import Distinct
 from ._axes import Axes, Step, in_view
 from ._devices import Device, current_context
@@ -93,7 +93,9 @@ class Array(_native.Array, Methods):
         return self._view(("_broadcast", checked_shape(shape, "shape")))
 
     def __getitem__(self, key: Any) -> "Array":
-        """A view, by NumPy's basic indexing."""
+        """A view, by NumPy's basic indexing. Masks and arrays of indices give a copy."""
+        if not is_basic_key(key):
+            return _numpy.protocols.get_items(self, key)  # type: ignore[no-any-return]
         return self._view(("_slice", _slice_text(key, self.shape)))
 
     def _view(self, step: Step) -> "Array":
@@ -194,15 +196,24 @@ class Array(_native.Array, Methods):
             raise ArgumentError(f"an array of shape {self.shape} is not one number")
         return as_numbers(self.__array__()).item()
 
-    def __repr__(self) -> str:
-        where = "the host" if self._context.closed else self.device.info.id
-        return f"<ferry.Array {self.shape} {self.dtype} on {where}>"
-
 
 def _unpickle(values: NDArray[Any]) -> Array:
     array = _native.allocate(current_context(), layout(values.shape, values.dtype), False)
     _native.copy((array, values), None)
     return array
+
+
+def is_basic_index(item: Any) -> bool:
+    """Whether it is an integer, a slice, ... or None."""
+    if type(item) in (int, slice) or item is None or item is Ellipsis:
+        return True
+    if hasattr(item, "dtype"):
+        return getattr(item, "ndim", 0) == 0 and getattr(item.dtype, "kind", "i") in "iu"
+    return hasattr(item, "__index__") and not isinstance(item, bool)
+
+
+def is_basic_key(key: Any) -> bool:
+    return all(map(is_basic_index, key)) if isinstance(key, tuple) else is_basic_index(key)
 
 
 def _axis_text(item: Any, axis: int, extent: int) -> str:
@@ -212,9 +223,6 @@ def _axis_text(item: Any, axis: int, extent: int) -> str:
             return f"{indices[0]}:{indices[0] + 1}" if indices else "0:0"
         stop = indices[-1] + (1 if indices.step > 0 else -1)
         return f"{indices.start}:{'' if stop < 0 else stop}:{indices.step}"
-    is_integer = isinstance(item, SupportsIndex) and getattr(item, "ndim", 0) == 0
-    if not is_integer or isinstance(item, bool | np.bool_):
-        raise IndexError(f"only integers, slices, ... and None can index a view, not {item!r}")
     if not -extent <= operator.index(item) < extent:
         raise IndexError(f"index {item} is outside axis {axis}, of extent {extent}")
     return str(operator.index(item))

@@ -24,8 +24,8 @@ def test_indexing_is_numpys(key):
     assert view.shape == RAMP[key].shape and np.array_equal(view.T, RAMP[key].T)
 
 
-@pytest.mark.parametrize("key", [96, (0, 0, 0), [1], True, 1.0, (..., ...), np.arange(2)])
-def test_other_indexing_is_an_index_error(key):
+@pytest.mark.parametrize("key", [96, (0, 0, 0), [96], [True], 1.0, (..., ...), np.ones(2)])
+def test_wrong_indexing_is_an_index_error(key):
     with pytest.raises(IndexError):
         ferry.asarray(RAMP)[key]
 

@@ -86,7 +86,7 @@ def apply(ufunc: np.ufunc, *inputs: Any, dtype: DType | None = None) -> Any:
             operands = as_operands(inputs)
             kinds = [kind_of_operand(own) for own in operands]
             break
-    if ufunc is np.power and (simple := _simple_power(*operands, dtype)) is not None:
+    if ufunc is np.power and (simple := _simple_power(operands, dtype)) is not None:
         return simple
     results, weak = _loop(ufunc, dtype, *kinds)
     for at, make in weak:
@@ -109,8 +109,9 @@ def _with_huge_integer(ufunc: np.ufunc, operands: list[Any], at: int, make: Any)
     return evaluate("x1", [operands[1 - at], answer], answer.dtype)
 
 
-def _simple_power(base: Operand, exponent: Operand, dtype: DType | None) -> Any:
+def _simple_power(operands: Sequence[Operand], dtype: DType | None) -> Any:
     """None unless the exponent is a number for which there is a better way."""
+    base, exponent = operands
     kinds = kind_of_operand(base), kind_of_operand(exponent)
     (*known, _), half = without_bfloat16([*kinds, None])
     common = dtype or np.power.resolve_dtypes((*known, None))[-1]
@@ -140,9 +141,7 @@ def converted(array: Array, target: DType) -> Array:
 def check_cast(source: DType, target: DType, casting: Any) -> None:
     (known, wanted), _ = without_bfloat16([source, target])
     if not np.can_cast(known, wanted, casting):
-        raise TypeError(
-            f"Cannot cast array data from {source!r} to {target!r} according to the rule {casting!r}"
-        )
+        raise TypeError(f"Cannot cast from {source} to {target} according to the rule {casting!r}")
 
 
 def as_element(value: Any, dtype: DType) -> Any:
@@ -195,15 +194,15 @@ def assign(target: Array, value: Any) -> None:
         _fill_kernel()(target, values)
 
 
-def deliver(result: Any, out: Any, casting: str = "same_kind") -> Any:
-    """Gives a result as a function's `out` asks."""
+def deliver(result: Any, out: Any, casting: str = "same_kind", exactly: bool = False) -> Any:
+    """Gives a result as a function's `out` asks, broadcast to it unless it must fit `exactly`."""
     if out is None:
         return result
     if not isinstance(out, Array | np.ndarray):
         raise TypeError("return arrays must be of ArrayType")
     target = as_array(out, [result])
     check_cast(result.dtype, target.dtype, casting)
-    if result.ndim > target.ndim:
+    if result.ndim > target.ndim or (exactly and result.shape != target.shape):
         raise ValueError(f"an output of shape {target.shape} cannot hold the shape {result.shape}")
     assign(target, result)
     return out

@@ -49,7 +49,7 @@ _FORMULAS: dict[str, dict[str, str]] = {
     "sign": {"u": "{0} != 0", "if": "np_sign({0})"},
     "conjugate": {"iuf": "{0}", "c": "conj({0})"},
     "square": {"iufc": "{0} * {0}"},
-    "reciprocal": {"f": "1 / {0}"},
+    "reciprocal": {"iuf": "1 / {0}"},
     "sqrt": {"f": "sqrt({0})", "c": "np_complex_sqrt({0})"},
     "exp": {"f": "exp({0})", "c": "np_complex_exp({0})"},
     "log": {"f": "log({0})", "c": "np_complex_log({0})"},

@@ -1,15 +1,17 @@
 """The operators and methods that ferry.Array shares with NumPy's arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _numpy
+from .._types import as_numbers
 
 if TYPE_CHECKING:
-    import ferry._numpy.protocols  # noqa: F401
+    import ferry._numpy.functions  # noqa: F401
 
     from .._array import Array
 
@@ -76,6 +78,198 @@ class Methods:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return _numpy.protocols.call_ufunc(ufunc, method, inputs, kwargs)
 
-    def astype(self: Any, dtype: DTypeLike, *, casting: str = "unsafe", copy: bool = True) -> Any:
-        """The values in another type, converted as NumPy converts them."""
+    def __array_function__(
+        self: Any, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        return _numpy.protocols.call_function(self, function, args, kwargs)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        return _numpy.namespace
+
+    def __setitem__(self: Any, key: Any, value: Any) -> None:
+        _numpy.protocols.set_items(self, key, value)
+
+    def __repr__(self: Any) -> str:
+        return _numpy.printing.represent(self)
+
+    def __str__(self: Any) -> str:
+        return _numpy.printing.to_text(self)
+
+    def __format__(self: Any, spec: str) -> str:
+        return format(self.item() if spec and not self.ndim else str(self), spec)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
+
+    def astype(
+        self: Any,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        """The values in another type, converted as NumPy converts them. They lie in C order."""
         return _numpy.protocols.astype(self, dtype, casting, copy)
+
+    def copy(self: Any, order: str = "C") -> "Array":
+        """An array of Ferry's own with the present values, in C order."""
+        return _numpy.shapes.copied(self)
+
+    def fill(self, value: Any) -> None:
+        """Sets every element."""
+        self[...] = value
+
+    def item(self: Any, *index: Any) -> Any:
+        """One element as Python's number: the only one, or that at an index."""
+        if not index:
+            return self._only_element()
+        at = index[0] if len(index) == 1 else index
+        return self[
+            at if isinstance(at, tuple) else np.unravel_index(range(self.size)[at], self.shape)
+        ].item()
+
+    def tolist(self: Any) -> Any:
+        """The values as nested lists of Python's numbers."""
+        return as_numbers(np.asarray(self)).tolist()
+
+    @property
+    def real(self: Any) -> Any:
+        """The real parts. Those of complex numbers are a read-only copy."""
+        return np.real(self)
+
+    @property
+    def imag(self: Any) -> Any:
+        """The imaginary parts, as a read-only copy."""
+        return np.imag(self)
+
+    def conj(self: Any) -> Any:
+        """The complex conjugates."""
+        return np.conjugate(self)
+
+    conjugate = conj
+
+    def clip(self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+        """The values, limited to the range from `min` to `max`."""
+        return np.clip(self, min, max, out, **options)
+
+    def round(self: Any, decimals: int = 0, out: Any = None) -> Any:
+        """The values, rounded to so many decimal places, with ties to even."""
+        return np.round(self, decimals, out)
+
+    def ravel(self: Any, order: Any = "C") -> Any:
+        """The elements along one axis: a view if that is possible, and else a copy."""
+        return np.ravel(self, order)
+
+    def flatten(self: Any, order: Any = "C") -> Any:
+        """A copy of the elements along one axis."""
+        return np.ravel(self, order).copy()
+
+    def squeeze(self: Any, axis: Any = None) -> Any:
+        """A view without those axes of one element, or without all such."""
+        return np.squeeze(self, axis)
+
+    def swapaxes(self: Any, axis1: int, axis2: int) -> Any:
+        """A view with those two axes exchanged."""
+        return np.swapaxes(self, axis1, axis2)
+
+    def nonzero(self: Any) -> Any:
+        """For each axis, the indices of the elements that are not zero."""
+        return np.nonzero(self)
+
+    def take(self: Any, indices: Any, axis: Any = None, out: Any = None, **options: Any) -> Any:
+        """The elements at those indices along `axis`, or among all in C order."""
+        return np.take(self, indices, axis, out, **options)
+
+    def cumsum(self: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+        """The running sums along `axis`, or of all elements in C order."""
+        return np.cumsum(self, axis, dtype, out)
+
+    def sum(
+        self: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The sum along `axis`, or of all elements."""
+        return np.sum(self, axis, dtype, out, keepdims=keepdims, **options)
+
+    def prod(
+        self: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The product along `axis`, or of all elements."""
+        return np.prod(self, axis, dtype, out, keepdims=keepdims, **options)
+
+    def mean(
+        self: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The mean along `axis`, or of all elements."""
+        return np.mean(self, axis, dtype, out, keepdims=keepdims, **options)
+
+    def var(
+        self: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The variance along `axis`, or of all elements."""
+        return np.var(self, axis, dtype, out, ddof, keepdims=keepdims, **options)
+
+    def std(
+        self: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The standard deviation along `axis`, or of all elements."""
+        return np.std(self, axis, dtype, out, ddof, keepdims=keepdims, **options)
+
+    def min(
+        self: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Any:
+        """The least value along `axis`, or among all elements."""
+        return np.min(self, axis, out, keepdims=keepdims, **options)
+
+    def max(
+        self: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Any:
+        """The greatest value along `axis`, or among all elements."""
+        return np.max(self, axis, out, keepdims=keepdims, **options)
+
+    def any(
+        self: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Any:
+        """Whether any value is true along `axis`, or among all elements."""
+        return np.any(self, axis, out, keepdims=keepdims, **options)
+
+    def all(
+        self: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+    ) -> Any:
+        """Whether every value is true along `axis`, or among all elements."""
+        return np.all(self, axis, out, keepdims=keepdims, **options)
+
+    def argmin(self: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+        """The first position of the least value along `axis`, or among all elements."""
+        return np.argmin(self, axis, out, keepdims=keepdims)
+
+    def argmax(self: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+        """The first position of the greatest value along `axis`, or among all elements."""
+        return np.argmax(self, axis, out, keepdims=keepdims)

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from .. import _arrays
 from .._access import is_dataset
 from .._array import Array
+from .._devices import Device
 from .._errors import ArgumentError
 from .._types import BFLOAT16, MAX_RANK, as_numbers, checked_dtype
 from .formulas import TYPE_NAMES, DType
@@ -23,8 +24,20 @@ Kind = Any
 HALF, SINGLE = np.dtype("f2"), np.dtype("f4")
 
 
-class Lacking(Exception):
-    """Ferry has no kernel for these arguments, so NumPy is to take them."""
+class Lacking(TypeError):
+    """Ferry has no kernel for these arguments. Where NumPy made the call, it takes them itself."""
+
+    def __str__(self) -> str:
+        return "Ferry has no kernel for an array of this kind, type or rank"
+
+
+class Empty(Lacking):
+    """There is nothing to compute. NumPy gives the result or the error, and Ferry keeps it."""
+
+
+def device_of(array: Array) -> Device | None:
+    """Where arrays are made that go with it."""
+    return None if array._context.closed else array.device
 
 
 def element_type(given: DTypeLike) -> DType:

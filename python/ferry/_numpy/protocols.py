@@ -1,15 +1,19 @@
 """Where operators, and calls of NumPy, are given to Ferry's kernels or left to NumPy."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._array import Array
+from .. import _arrays
+from .._array import Array, is_basic_key
 from .._libraries import is_from, is_labelled
-from . import elementwise, fallback
-from .operands import Lacking, element_type, on_host
+from . import elementwise, fallback, indexing, reductions, registry
+from .operands import Empty, Lacking, device_of, element_type, on_host
+
+_TAKE_NO_VALUES = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
 
 
 def operate(ufunc: np.ufunc, *inputs: Any) -> Any:
@@ -46,6 +50,8 @@ def call_ufunc(
     try:
         if method == "__call__":
             return elementwise.call_ufunc(ufunc, inputs, **kwargs)
+        if method in ("reduce", "accumulate"):
+            return reductions.call_ufunc_method(ufunc, method, *inputs, **kwargs)
     except Lacking:
         pass
     written = (0,) if method == "at" else ("out",)
@@ -60,3 +66,37 @@ def astype(array: Array, dtype: DTypeLike, casting: Any, copy: bool) -> Any:
     except Lacking:
         pass
     return on_host(array).astype(dtype, casting=casting)
+
+
+def call_function(
+    array: Array, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    try:
+        return registry.call(function, args, kwargs)
+    except Lacking as reason:
+        keeps = isinstance(reason, Empty) and kwargs.get("out") is None
+    if function in _TAKE_NO_VALUES and args and args[0] is array:
+        return function(np.empty(array.shape, array.dtype), *args[1:], **kwargs)
+    result = fallback.run_function(function, args, kwargs)
+    is_new = type(result) is np.ndarray and not any(result is own for own in args)
+    return _arrays.array(result, device=device_of(array)) if keeps and is_new else result
+
+
+def get_items(array: Array, key: Any) -> Any:
+    """For a key that is not basic."""
+    try:
+        return indexing.gather(array, key)
+    except Lacking:
+        pass
+    return fallback.run(operator.getitem, (array, key), {})
+
+
+def set_items(array: Array, key: Any, value: Any) -> None:
+    try:
+        if is_basic_key(key):
+            return elementwise.assign(array[key], value)
+        return indexing.scatter(array, key, value)
+    except Lacking:
+        pass
+    arguments = (array[key], ..., value) if is_basic_key(key) else (array, key, value)
+    fallback.run(operator.setitem, arguments, {}, written=(0,))

@@ -1,0 +1,245 @@
+"""What NumPy and other libraries do with a ferry.Array. None of it depends on the device."""
+
+import inspect
+import os
+
+import ferry
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+pytestmark = pytest.mark.usefixtures("device")
+
+VALUES = (np.arange(24, dtype="f4").reshape(4, 6) * 7) % 11 - 3
+IS_LONG = "FERRY_EXAMPLES" in os.environ
+
+ON_DEVICE = [
+    "np.concatenate([a, VALUES[:1], a[:0], a[::-1]])",
+    "np.stack([a] * 9, -1)",
+    "np.reshape(a.T, (2, -1))",
+    "np.moveaxis(np.expand_dims(a, (0, 2)), 1, -1).squeeze()",
+    "np.flip(a, 1).swapaxes(0, 1).ravel()",
+    "a[a > 0]",
+    "a[:0].sum(axis=0)",
+    "np.fft.irfft2(np.fft.rfft2(a, norm='ortho'), a.shape)",
+]
+ALSO_ON_DEVICE = [
+    "np.concatenate([a, a.astype('i4')], None)",
+    "np.hstack([a, a]) + np.vstack([a[0]] * 4).T.T[:, :1]",
+    "np.roll(a, (1, -8), (0, 1)) + np.roll(a, 5)",
+    "np.diff(a, 2, 0)",
+    "np.round(a / 7, 2) + np.round(a * 37, -1) + a.round()",
+    "np.nan_to_num(a / 0, posinf=9)",
+    "np.angle(a + 1j) * (a + 2j).imag * (a + 2j).real",
+    "np.argwhere(a > 0)",
+    "np.where(a > 0)[1]",
+    "np.take(a, [[1, -1]], 1) + a.take([5])",
+    "a[True, ..., [1]]",
+    "a[[]]",
+    "np.ptp(a, 0)",
+    "np.add.reduce(a) + np.add.accumulate(a) + np.maximum.accumulate(a, 1)",
+    "a.sum(1, 'i1') + a.mean(1, 'f8') + a.std(1, ddof=1) + a.max(keepdims=True)",
+    "np.add(a, 1, dtype='f8')",
+    "a**2 + abs(a) ** 0.5 + 2**a + a.astype('i4') ** 3",
+    "(a.astype('u1') < 300) & (-1 < a.astype('u1'))",
+    "np.percentile(a, [[10], [90]], axis=(0, 1), keepdims=True)",
+    "np.fft.fftshift(np.fft.fftn(a, (3, 8), (1, 0), 'forward'))",
+    "np.fft.ifftshift(np.fft.ifft(a.astype('u1')[:, 1:] & 7), 1)",
+    "np.fft.hfft(np.fft.ihfft(a), norm='ortho')",
+]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("text", ON_DEVICE + (ALSO_ON_DEVICE if IS_LONG else []))
+def test_functions_that_stay_on_the_device(text):
+    result, expected = (eval(text, globals(), {"a": a}) for a in (ferry.array(VALUES), VALUES))
+    assert isinstance(result, ferry.Array)
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(result, expected, 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.sort(a)",
+        "a @ a.T",
+        "np.linalg.norm(a, axis=0)",
+        "np.sum(a, 0, initial=3)",
+        "np.add(a, 1, where=VALUES > 0, out=np.zeros((4, 6)))",
+        "np.multiply.outer(a[0], a[1])",
+        "np.block([[a, a]])",
+        "np.dstack(collections.deque([a, a]))",
+        "np.quantile(a, 0.3, 0, method='hazen')",
+        "a + np.longdouble(1)",
+        "a + np.ma.masked_less(VALUES, 0)",
+        "a.astype(str)",
+        "a == None",
+        "np.zeros_like(a, 'i2')",
+        "VALUES[a > 0]",
+    ],
+)
+def test_what_ferry_lacks_is_left_to_numpy(text):
+    result, expected = (eval(text, globals(), {"a": a}) for a in (ferry.array(VALUES), VALUES))
+    assert type(result) is type(expected)
+    assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a += 2",
+        "a[1:] += a[:-1]",
+        "a[::2, 1] = [8, 9]",
+        "a[a < 0] = 0",
+        "a[...] = VALUES[None, None, 1]",
+        "a[0] = '3'",
+        "assert np.add(VALUES, 2, out=a) is a",
+        "assert np.add(a, 1, out=a, where=VALUES > 0) is a",
+        "assert np.dot(VALUES, np.eye(6, dtype='f4') * 2, a) is a",
+        "np.sum(a, 0, None, a[0])",
+        "np.add.at(a, ([0, 0], [1, 1]), 1)",
+        "np.copyto(a, 1, where=VALUES > 0)",
+        "np.copyto(a[0], a[1])",
+        "np.putmask(a, VALUES > 0, 5)",
+        "np.fill_diagonal(a, 9)",
+    ],
+)
+def test_writes_reach_the_array_and_its_views(text):
+    array, expected = ferry.array(VALUES), VALUES.copy()
+    view = array[::-1]
+    for a in (array, expected):
+        exec(text, globals(), {"a": a})
+    assert_array_equal(view, expected[::-1])
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("a + 128", OverflowError),
+        ("a[0] = 128", OverflowError),
+        ("a **= -1", ValueError),
+        ("a += 0.5", TypeError),
+        ("a + a[0, 1:]", ValueError),
+        ("a[0] += a", ValueError),
+        ("a[0] = a[:2]", ValueError),
+        ("a[[0, 4]] = 1", IndexError),
+        ("a[[0.5]]", IndexError),
+        ("a[np.ones(3, bool)]", IndexError),
+        ("a.sum(2)", np.exceptions.AxisError),
+        ("a[:0].max()", ValueError),
+        ("np.sum(a, 0, out=np.zeros((2, 6), int))", ValueError),
+        ("np.quantile(a, 2)", ValueError),
+        ("np.concatenate([a, a.T])", ValueError),
+        ("np.reshape(a, 5)", ValueError),
+        ("np.broadcast_to(a, (2, 4, 6))[0] = 1", ValueError),
+        ("np.fft.fft(a, 0)", ValueError),
+    ],
+)
+def test_mistakes_raise_what_numpy_raises_and_write_nothing(text, kind):
+    values = VALUES.astype("i1")
+    for a in (values.copy(), ferry.array(values)):
+        with pytest.raises(kind):
+            exec(text, globals(), {"a": a})
+        assert_array_equal(a, values)
+
+
+def test_a_numpy_array_that_is_updated_stays_one():
+    total = before = VALUES.copy()
+    total += ferry.array(VALUES)
+    assert total is before
+    assert_array_equal(total, 2 * VALUES)
+
+
+def test_equality_keeps_numpy_s_answers():
+    array = ferry.array(VALUES)
+    assert (array == VALUES).all() is np.True_
+    assert array[0, 0] == -3 and not array[0, 0] != -3  # noqa: SIM202
+    with pytest.raises(ValueError, match="not one number"):
+        bool(array == 0)
+    assert {array: 1}[array] == 1
+
+
+def test_the_parts_of_complex_numbers_refuse_writes_that_would_be_lost():
+    with pytest.raises(ValueError, match="read-only"):
+        ferry.array(VALUES + 1j).real[0] = 1
+
+
+def test_bfloat16_keeps_its_type_beside_python_s_numbers():
+    result = ferry.array(VALUES).astype("bfloat16") * 0.5
+    assert result.dtype.names == ("bfloat16",)
+    assert_array_equal(np.asarray(result, "f4"), VALUES / 2)
+
+
+class Counted:
+    """A dataset that is far too large to read."""
+
+    shape, dtype, chunks = (1 << 20, 1 << 20), np.dtype("i8"), (4, 4)
+
+    def __init__(self):
+        self.count = 0
+
+    def __getitem__(self, key):
+        rows, columns = (np.arange(own.start, own.stop) for own in key)
+        self.count += rows.size * columns.size
+        return rows[:, None] - columns
+
+
+def test_printing_reads_only_what_it_shows():
+    array = ferry.asarray(dataset := Counted())
+    assert (
+        str(array).splitlines()[0] == "[[       0       -1       -2 ... -1048573 -1048574 -1048575]"
+    )
+    assert np.shape(array) == dataset.shape and np.result_type(array, 1.0) == "f8"
+    assert dataset.count <= 4 * 16
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (4, 6), (2000,), (3, 7, 100)])
+def test_printing_is_numpy_s(shape, device):
+    values = np.arange(np.prod(shape, dtype=int), dtype="f4").reshape(shape) / 4
+    array = ferry.array(values)
+    assert str(array) == f"{array}" == str(values)
+    assert np.array2string(values, separator=", ", prefix="ferry.Array(") in repr(array)
+    assert repr(array).endswith(f"shape={shape}, dtype=float32, device='{device.info.id}')")
+
+
+def test_fft_has_numpy_s_signatures_and_gives_numpy_its_own_kind():
+    for name in ferry.fft.__all__:
+        own, original = (inspect.signature(getattr(fft, name)) for fft in (ferry.fft, np.fft))
+        found = [(each.name, each.default) for each in own.parameters.values()]
+        expected = [(each.name, each.default) for each in original.parameters.values()]
+        assert found[: len(expected)] == expected
+    spectrum = ferry.fft.rfft2(VALUES)
+    assert type(spectrum) is np.ndarray and spectrum.flags.writeable
+    assert_allclose(spectrum, np.fft.rfft2(VALUES), atol=1e-4)
+
+
+def test_files_are_read_and_edited(tmp_path):
+    np.save(path := tmp_path / "values.npy", VALUES)
+    array = ferry.open(path, "r+")
+    array[array < 0] = 0
+    array += 2
+    assert_array_equal(np.load(path), VALUES.clip(0) + 2)
+    assert array.sum() == np.load(path).sum()
+
+
+def test_xarray_stays_on_the_device():
+    xr = pytest.importorskip("xarray")
+
+    def work(values):
+        data = xr.DataArray(values, dims=("y", "x"))
+        anomaly = data.where(data > 0) - data.mean("y")
+        return xr.concat([anomaly.fillna(0), data], "y").T.isel(x=[2, 0])
+
+    result = work(ferry.array(VALUES))
+    assert isinstance(result.data, ferry.Array) and "ferry.Array" in repr(result)
+    assert_allclose(result.values, work(VALUES).values, 1e-6)
+
+
+def test_matplotlib_and_scikit_image_read_it():
+    figures = pytest.importorskip("matplotlib.figure")
+    filters = pytest.importorskip("skimage.filters")
+    array, axes = ferry.array(VALUES), figures.Figure().subplots()
+    assert_array_equal(axes.imshow(array).get_array(), VALUES)
+    assert_array_equal(axes.plot(array[0])[0].get_xydata()[:, 1], VALUES[0])
+    assert filters.threshold_otsu(array) == filters.threshold_otsu(VALUES)
+    assert_array_equal(filters.gaussian(array), filters.gaussian(VALUES))
