@@ -150,3 +150,32 @@ def test_reductions_and_group_kernels_are_tiled_in_time() -> None:
         np.testing.assert_allclose(energy, energies, rtol=1e-12)
         assert np.array_equal(peak, peaks)
     assert np.array_equal(u, expected)
+
+
+def test_an_element_may_size_a_temporary() -> None:
+    total = ferry.kernel("""
+    kernel count(in i32 a[n], reduce(+) i64 found) for (i < n) { found += a[i] > 0; }
+    kernel ramp(out i64 a[n]) for (i < n) { a[i] = i; }
+    kernel add(in i64 a[n], reduce(+) i64 sum) for (i < n) { sum += a[i]; }
+    pipeline total(in i32 a[n], reduce(+) i64 sum) {
+        i64 found;
+        count(a, found);
+        i64 steps[2 * found];
+        ramp(steps);
+        add(steps, sum);
+    }""")
+    for positive in (0, 3, 500):
+        assert total(np.arange(-9, positive + 1, dtype="i4")) == sum(range(2 * positive))
+
+
+def test_batch_bytes_follows_the_batch_size_and_the_budget() -> None:
+    source = """
+    kernel give(out i64 dst, i64 value) { dst = value; }
+    pipeline room(out i64 dst) { i64 bytes = batch_bytes(); give(dst, bytes); }"""
+    room = ferry.kernel(source)
+    assert int(room.with_options(batch="64K")()) == 1 << 16
+    with ferry.device(memory="1M") as device:
+        assert device.info.id == "cpu" or 1 << 16 < int(room()) <= 1 << 18
+    assert int(ferry.kernel("i64 batch_bytes() { return 7; }" + source)()) == 7
+    with pytest.raises(ferry.SourceError, match="gives an i64"):
+        ferry.kernel(source.replace("i64 bytes", "i32 bytes"))

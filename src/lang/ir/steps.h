@@ -39,6 +39,7 @@ typedef enum fy_ir_step_kind {
     FY_FOR_STEP,     /* `scalar` counts the rounds of the body, from 0 up to `value` */
     FY_WHILE_STEP,   /* the body runs while `value` holds */
     FY_BREAK_STEP,
+    FY_BATCH_BYTES_STEP, /* `scalar` takes the value of batch_bytes() */
 } fy_ir_step_kind;
 
 typedef struct fy_ir_step {

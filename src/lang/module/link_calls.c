@@ -155,6 +155,10 @@ static void link_declaration(linker *job, fy_kernel_syntax *pipeline, const fy_d
     bool is_array = !d->value || mentions_array(job, pipeline, d->value);
     fy_charge(job->lw);
     pipeline->has_control |= d->value && takes_part(job, pipeline, d->value);
+    pipeline->has_control |= fy_is_batch_bytes(d->value);
+    pipeline->step_count += fy_is_batch_bytes(d->value);
+    for (int axis = 0; axis < d->rank; axis++)
+        pipeline->has_control |= d->shape[axis] && mentions_array(job, pipeline, d->shape[axis]);
     job->array_in[d->name->name->id] = is_array ? pipeline : NULL;
     job->ranks[d->name->name->id] = d->rank;
     if (is_array)

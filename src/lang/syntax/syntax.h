@@ -231,4 +231,10 @@ static inline bool fy_is_swap(const fy_term *term) {
            !fy_defined_as(term->token, FY_DEFINES_KERNEL);
 }
 
+/* Whether a pipeline's initialiser is the built-in batch_bytes(), which a helper hides. */
+static inline bool fy_is_batch_bytes(const fy_term *term) {
+    return term && term->kind == FY_TERM_CALL && fy_is(term->token, "batch_bytes") &&
+           !fy_defined_as(term->token, FY_DEFINES_HELPER);
+}
+
 #endif

@@ -378,6 +378,10 @@ static ferry_status take_loop(frame *f, const fy_ir_step *step) {
 static ferry_status declare(frame *f, const fy_ir_step *step) {
     int id = step->arrays[0].array;
     variable *own = &f->variables[id];
+    const fy_ir *ir = f->caller.ir;
+    const fy_ir_array *declared = &ir->temporaries[id - ir->array_count];
+    for (int axis = 0; step->reads && axis < declared->rank; axis++)
+        FY_TRY(read_elements(f, step, declared->shape[axis]));
     *own = (variable){&f->slots[id], !step->is_lasting};
     FY_TRY(fy_blame(fy_declared_layout(&f->caller, step, &own->layout), NULL, f->caller.site));
     if (own->is_brief)
@@ -419,6 +423,7 @@ static ferry_status take_step(frame *f, const fy_ir_step *step) {
     case FY_FOR_STEP:
     case FY_WHILE_STEP: return take_loop(f, step);
     case FY_BREAK_STEP: f->is_leaving = !f->run->is_unsure; break;
+    case FY_BATCH_BYTES_STEP: f->scalars[step->scalar].i = fy_batch_bytes(f->run->job); break;
     }
     return FERRY_OK;
 }

@@ -9,6 +9,16 @@ static void refuse_hiding(fy_lowering *lw, const fy_token *name) {
                   hidden->name->place.position.line);
 }
 
+/* The host finds it as the pipeline runs, since it depends on the job. */
+static fy_expr *lower_batch_bytes(fy_pipeline *p, const fy_term *call, ferry_type type) {
+    fy_check_argument_count(p->lw, call, 0);
+    if (type != FERRY_I64)
+        FY_REJECT(p->lw, call->token, "'batch_bytes' gives an i64");
+    fy_expr *bytes = fy_take_scalar(p, call->token, FERRY_I64);
+    fy_add_step(p, FY_BATCH_BYTES_STEP, call->token)->scalar = bytes->id;
+    return bytes;
+}
+
 static void lower_declaration(fy_pipeline *p, const fy_declaration *declaration) {
     fy_lowering *lw = p->lw;
     const fy_term *value = declaration->value;
@@ -18,7 +28,9 @@ static void lower_declaration(fy_pipeline *p, const fy_declaration *declaration)
                   declaration->name->text);
     refuse_hiding(lw, declaration->name);
     if (value && !fy_mentions_array(lw, value)) {
-        fy_declare_frozen(lw, declaration->name, fy_lower_pipeline_value(p, value, type),
+        fy_declare_frozen(lw, declaration->name,
+                          fy_is_batch_bytes(value) ? lower_batch_bytes(p, value, type)
+                                                   : fy_lower_pipeline_value(p, value, type),
                           "a constant of the pipeline");
         return;
     }

@@ -80,8 +80,8 @@ int fy_add_temporary(fy_pipeline *p, const fy_declaration *declaration, ferry_ty
     for (int axis = 0; axis < declaration->rank; axis++) {
         if (!declaration->shape[axis])
             FY_REJECT(lw, declaration->name, "'%s' needs a size on axis %d", temporary->name, axis);
-        fy_refuse_arrays(lw, declaration->shape[axis], "an array's size");
-        temporary->shape[axis] = fy_lower_size(lw, declaration->shape[axis], "an array's size");
+        temporary->shape[axis] =
+            fy_lower_pipeline_index(p, declaration->shape[axis], "an array's size");
     }
     fy_ir_step *beginning = fy_add_step(p, FY_DECLARE_STEP, declaration->name);
     beginning->arrays[0].array = id;
