@@ -16,6 +16,7 @@ static const char help[] =
     "  ferry run FILE.fy[:KERNEL] NAME=VALUE...  run a kernel or a pipeline\n"
     "  ferry run STANDARD NAME=VALUE...          run a standard kernel\n"
     "  ferry copy SRC DST                        up to the device and down again\n"
+    "  ferry measure LABELS [VALUES]             print a CSV row for each label\n"
     "  ferry explain run|copy ...                show the plan; runs nothing\n"
     "  ferry emit FILE.fy[:KERNEL] --for BACKEND [--after PASS] [NAME=VALUE...]\n"
     "                                            print the generated source\n"
@@ -96,6 +97,7 @@ static const command commands[] = {
     {"info", command_info, OPTION_BIT(OPTION_JSON)},
     {"run", command_run, JOB_OPTIONS},
     {"copy", command_copy, JOB_OPTIONS},
+    {"measure", command_measure, JOB_OPTIONS & ~STORAGE_OPTIONS},
     {"explain", command_explain, JOB_OPTIONS},
     {"emit", command_emit, OPTION_BIT(OPTION_FOR) | OPTION_BIT(OPTION_AFTER)},
     {"help", command_help},
@@ -115,7 +117,7 @@ static outcome obey(int argc, char **argv) {
         puts("ferry " FERRY_TOOL_VERSION);
         return SUCCEEDED;
     }
-    return dispatch(&line, commands, "devices, kernels, info, run, copy, explain or emit");
+    return dispatch(&line, commands, "devices, kernels, info, run, copy, measure, explain or emit");
 }
 
 /* Were a standard stream closed, an array's file would take its number and be printed into. */

@@ -17,12 +17,13 @@ endif()
 set(standard
     affine:affine argmax:reductions argmax_along:along argmin:reductions argmin_along:along box:box
     compress:compaction convert:convert convolve:convolve correlate:convolve correlate1d:weighted
-    count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window erode:window
-    fft:fourier fftn:fourier gaussian:gaussian histogram:histogram ifft:fourier ifftn:fourier
-    irfft:fourier irfftn:fourier maximum:reductions maximum_along:along median:median
-    minimum:reductions minimum_along:along nonzero:compaction product_along:along quantile:quantile
-    rank_filter:footprint resize:resize rfft:fourier rfftn:fourier scale:convert sum:reductions
-    sum_along:along)
+    count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window distance:distance
+    erode:window fft:fourier fftn:fourier fill_holes:components gaussian:gaussian
+    histogram:histogram ifft:fourier ifftn:fourier irfft:fourier irfftn:fourier label:components
+    label_by:components maximum:reductions maximum_along:along measure:measure median:median
+    minimum:reductions minimum_along:along nonzero:compaction product_along:along
+    propagate:components quantile:quantile rank_filter:footprint resize:resize rfft:fourier
+    rfftn:fourier scale:convert sum:reductions sum_along:along)
 
 set(code "#include \"lang/standard.h\"\n\n")
 file(READ ${CMAKE_CURRENT_LIST_DIR}/numbers.fy helpers HEX)

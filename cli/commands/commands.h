@@ -9,6 +9,7 @@ outcome command_kernels(command_line *line);
 outcome command_info(command_line *line);
 outcome command_run(command_line *line);
 outcome command_copy(command_line *line);
+outcome command_measure(command_line *line);
 outcome command_explain_run(command_line *line);
 outcome command_explain_copy(command_line *line);
 outcome command_emit(command_line *line);
