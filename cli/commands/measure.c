@@ -1,4 +1,5 @@
 /* Prints a table with a row for each label, as CSV. */
+#include "base/math.h"
 #include "base/types.h"
 #include "commands/commands.h"
 #include "commands/job.h"
