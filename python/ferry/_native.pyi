@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from types import ModuleType
 from typing import Any, Self, TypeAlias, final
 
@@ -190,6 +190,13 @@ def from_dlpack(
     context: Context, value: object, name: str, lasts: bool, /
 ) -> _array.Array | NDArray[Any]: ...
 def copy(dst_and_src: tuple[Any, Any], how: Options | None, /) -> None: ...
+def operate(
+    find: Callable[..., tuple[Program, int] | None],
+    operation: Hashable,
+    operands: Sequence[Any],
+    most_bytes: int,
+    /,
+) -> _array.Array | None: ...
 def upload(array: Array, /) -> None: ...
 def describe(
     context: Context, source: Source, /

@@ -5,6 +5,7 @@
 #include "arrays/file.h"
 #include "arrays/store.h"
 #include "calls/call.h"
+#include "calls/operator.h"
 #include "calls/parts.h"
 #include "calls/plan.h"
 #include "calls/program.h"
@@ -61,6 +62,7 @@ static PyMethodDef functions[] = {
     {"inherit_geometry", fp_inherit_geometry, METH_VARARGS, NULL},
     {"from_dlpack", fp_from_dlpack, METH_VARARGS, NULL},
     {"copy", fp_copy, METH_VARARGS, NULL},
+    {"operate", (PyCFunction)(void (*)(void))fp_operate, METH_FASTCALL, NULL},
     {"upload", fp_upload, METH_VARARGS, NULL},
     {"describe", fp_describe, METH_VARARGS, NULL},
     {"make_program", fp_make_program, METH_VARARGS, NULL},

@@ -1,6 +1,7 @@
 """Writing expressions: each result is either computed at once or becomes a node."""
 
 import contextvars
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -32,6 +33,23 @@ promised = contextvars.ContextVar[tuple[places.Span, ...] | None]("ferry_promise
 _TYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 
 
+@functools.lru_cache(maxsize=1024)
+def _program(
+    operation: tuple[str, str, DTypeLike], rank: int, *kinds: int | type
+) -> tuple[_native.Program, int] | None:
+    """As the `find` of fp_operate()."""
+    forms = []
+    for kind in kinds:
+        if isinstance(kind, type) and issubclass(kind, np.number | np.bool_):
+            forms.append((np.dtype(kind), SCALAR))
+        elif kind in DTYPES:
+            forms.append((DTYPES[kind], FULL))
+        else:
+            return None
+    formula = Formula(*operation[:2], checked_dtype(operation[2], "dtype"), tuple(forms))
+    return elementwise_kernel(formula, rank)._program, _TYPE_NUMBERS[formula.dtype]
+
+
 def elementwise(
     expression: str, operands: Sequence[Any], dtype: DTypeLike, helpers: str = ""
 ) -> Array:
@@ -39,6 +57,11 @@ def elementwise(
 
     `helpers` is source that defines the functions which the expression calls.
     """
+    if promised.get() is None:
+        operation = expression, helpers, dtype
+        made = _native.operate(_program, operation, operands, limits.LEAST_DEFERRED_BYTES)
+        if made is not None:
+            return made
     context = _context_of(operands)
     given = {
         f"a{number}": own if isinstance(own, np.generic) else _as_array(own, f"x{number}", context)

@@ -79,6 +79,9 @@ static void array_dealloc(PyObject *self) {
         ferry_release(array->handle);
         Py_DECREF(array->base);
     } else {
+        if (array->root->leaves_spare && !array->context->is_closed &&
+            !fp_is_forked(array->context))
+            array->root->handle = fp_keep_spare(&array->context->spares, array->handle);
         fp_unlist_borrower(array->root);
         array->root->release.is_urgent =
             !array->is_read_only &&
@@ -95,6 +98,21 @@ PyObject *fp_array_complete(fp_array *array, ferry_array *handle, fp_failure *fa
     return (PyObject *)array;
 }
 
+static PyObject *allocate(fp_context *context, const fy_type_info *element,
+                          const ferry_layout *layout, const ferry_allocate_options *options) {
+    fp_array *array = fp_array_new(context, element);
+    if (!array || fp_lock_open(context) < 0) {
+        Py_XDECREF((PyObject *)array);
+        return NULL;
+    }
+    fp_failure failure = {FERRY_OK, NULL};
+    ferry_array *handle = NULL;
+    PyThreadState *state = PyEval_SaveThread();
+    fp_keep(&failure, ferry_allocate_with(context->handle, layout, options, &handle));
+    PyEval_RestoreThread(state);
+    return fp_array_complete(array, handle, &failure);
+}
+
 PyObject *fp_allocate(PyObject *Py_UNUSED(module), PyObject *args) {
     fp_context *context = NULL;
     PyObject *description = NULL;
@@ -105,18 +123,20 @@ PyObject *fp_allocate(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     ferry_layout layout;
     const fy_type_info *element = fp_read_layout(description, &layout);
-    fp_array *array = element ? fp_array_new(context, element) : NULL;
-    if (!array || fp_lock_open(context) < 0) {
-        Py_XDECREF((PyObject *)array);
-        return NULL;
-    }
-    fp_failure failure = {FERRY_OK, NULL};
-    ferry_array *handle = NULL;
     ferry_allocate_options options = {.pinned = is_pinned, .most_in_ram = most_in_ram};
-    PyThreadState *state = PyEval_SaveThread();
-    fp_keep(&failure, ferry_allocate_with(context->handle, &layout, &options, &handle));
-    PyEval_RestoreThread(state);
-    return fp_array_complete(array, handle, &failure);
+    return element ? allocate(context, element, &layout, &options) : NULL;
+}
+
+fp_array *fp_array_to_overwrite(fp_context *context, const ferry_layout *layout) {
+    const fy_type_info *element = fp_element_of_type(layout->type, layout->element_size);
+    fp_array *array = fp_array_new(context, element);
+    if (!array)
+        return NULL;
+    fp_array_set(array, fp_take_spare(&context->spares, layout));
+    if (array->handle)
+        return array;
+    Py_DECREF((PyObject *)array);
+    return (fp_array *)allocate(context, element, layout, NULL);
 }
 
 PyObject *fp_wrap(PyObject *Py_UNUSED(module), PyObject *args) {

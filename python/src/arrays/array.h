@@ -23,6 +23,7 @@ typedef struct fp_root {
     fp_span span; /* of borrowed host memory, which other wraps may share; else empty */
     struct fp_export *exports; /* guarded by the lock */
     bool was_exported;
+    bool leaves_spare; /* see devices/spares.h */
     int writers;       /* exports through which others may write; guarded by the GIL */
     PyObject *readers; /* a set, as readers.h describes; or NULL */
     fp_array *array;   /* that owns it, while it is listed as a borrower */
@@ -59,6 +60,9 @@ fp_array *fp_array_object(void);
  * dropped. Its root's `owner` and `span` are the caller's to set. */
 fp_array *fp_array_new(fp_context *context, const fy_type_info *element);
 void fp_array_set(fp_array *array, ferry_array *handle);
+
+/* One of Ferry's own in C order, with any values. Call it with no lock. */
+fp_array *fp_array_to_overwrite(fp_context *context, const ferry_layout *layout);
 
 /* Gives the handle, which was made under the lock, and unlocks. On a failure it drops the array. */
 PyObject *fp_array_complete(fp_array *array, ferry_array *handle, fp_failure *failure);

@@ -24,6 +24,7 @@ fp_custody fp_custody_of(const fp_array *array) {
 
 void fp_count_writers(fp_root *root, int change) {
     root->writers += change;
+    root->leaves_spare &= change == 0; /* its tile may have been lent */
     writers_of_borrowed_memory += root->borrowed.buffer.obj ? change : 0;
 }
 

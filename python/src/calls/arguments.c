@@ -227,13 +227,12 @@ static int convert_array(fp_call *call, fp_slot *slot) {
     return -1;
 }
 
-/* A call of a kernel that allocates nothing only looks at its arguments. */
 static int evaluate_arrays(fp_call *call) {
     for (fp_slot *slot = call->slots; slot < call->slots + call->signature->count; slot++) {
         PyObject *given = slot->value;
         if (!given || fp_is_number(slot->parameter->role) || !fp_is_deferred(given))
             continue;
-        fp_need need = call->kernels && !call->allocates   ? FP_NEED_LAYOUT
+        fp_need need = call->only_looks                    ? FP_NEED_LAYOUT
                        : slot->parameter->role == FERRY_IN ? FP_NEED_VALUES
                                                            : FP_NEED_WHOLE;
         slot->value = fp_evaluate((fp_array *)given, need);

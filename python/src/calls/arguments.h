@@ -32,7 +32,8 @@ typedef struct fp_call {
     fp_slot *slots;       /* one for each parameter */
     ferry_arg *args;      /* while the job runs */
     size_t count;
-    bool allocates; /* the outputs that were not given */
+    bool allocates;  /* the outputs that were not given */
+    bool only_looks; /* so deferred arguments stay so */
     ferry_job_options options;
     ferry_box part;
     PyObject *on_progress;

@@ -120,6 +120,13 @@ static int settle_aliases(const fp_call *call) {
     return 0;
 }
 
+/* For as long as anything is lost, the launch cache is not used. */
+static void leave_no_spares(const fp_call *call) {
+    for (const fp_slot *slot = call->slots; slot < call->slots + call->signature->count; slot++)
+        if (slot->array)
+            slot->array->root->leaves_spare = false;
+}
+
 int fp_call_run(fp_call *call, fp_work *work, void *user) {
     fp_context *context = call->context;
     if (expire_leftovers(call) < 0 || settle_aliases(call) < 0 || fp_lock_open(context) < 0)
@@ -137,6 +144,8 @@ int fp_call_run(fp_call *call, fp_work *work, void *user) {
     PyThreadState *state = PyEval_SaveThread();
     run_locked(call, work, user, &failure);
     PyEval_RestoreThread(state);
+    if (failure.status != FERRY_OK)
+        leave_no_spares(call);
     return fp_unlock_and_raise(context, &failure);
 }
 

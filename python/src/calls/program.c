@@ -214,6 +214,16 @@ static PyObject *program_call(PyObject *self, PyObject *const *given, Py_ssize_t
     return result;
 }
 
+int fp_launch(PyObject *self, PyObject *args) {
+    fp_call call;
+    int result = fp_call_begin(&call, &((program *)self)->signature, args, NULL, Py_None);
+    call.kernels = fp_program_kernels(self);
+    if (result == 0)
+        result = fp_call_convert(&call) < 0 ? -1 : fp_call_run_on_files(&call, launch, NULL, true);
+    fp_call_end(&call);
+    return result;
+}
+
 /* ---- Looking without running ---- */
 
 static int look(PyObject *self, PyObject *args, PyObject *kwargs, PyObject *options, fp_work *work,
@@ -221,6 +231,7 @@ static int look(PyObject *self, PyObject *args, PyObject *kwargs, PyObject *opti
     fp_call call;
     int result = fp_call_begin(&call, &((program *)self)->signature, args, kwargs, options);
     call.kernels = fp_program_kernels(self);
+    call.only_looks = true;
     if (result == 0)
         result = fp_call_convert(&call) < 0 ? -1 : fp_call_run_on_files(&call, work, user, false);
     fp_call_end(&call);

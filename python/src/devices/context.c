@@ -106,17 +106,6 @@ static PyObject *context_close(PyObject *self, PyObject *Py_UNUSED(unused)) {
 
 typedef ferry_status request(ferry_context *handle, void *result);
 
-static int ask(PyObject *self, request *function, void *result) {
-    fp_context *context = (fp_context *)self;
-    if (fp_lock_open(context) < 0)
-        return -1;
-    fp_failure failure = {FERRY_OK, NULL};
-    PyThreadState *state = PyEval_SaveThread();
-    fp_keep(&failure, function(context->handle, result));
-    PyEval_RestoreThread(state);
-    return fp_unlock_and_raise(context, &failure);
-}
-
 static ferry_status finish(ferry_context *handle, void *Py_UNUSED(result)) {
     return ferry_finish(handle);
 }
@@ -135,6 +124,19 @@ static ferry_status begin_profile(ferry_context *handle, void *Py_UNUSED(result)
 
 static ferry_status end_profile(ferry_context *handle, void *profile) {
     return ferry_end_profile(handle, profile);
+}
+
+static int ask(PyObject *self, request *function, void *result) {
+    fp_context *context = (fp_context *)self;
+    if (fp_lock_open(context) < 0)
+        return -1;
+    if (function == trim || function == get_stats)
+        fp_release_spares(&context->spares);
+    fp_failure failure = {FERRY_OK, NULL};
+    PyThreadState *state = PyEval_SaveThread();
+    fp_keep(&failure, function(context->handle, result));
+    PyEval_RestoreThread(state);
+    return fp_unlock_and_raise(context, &failure);
 }
 
 static PyObject *context_finish(PyObject *self, PyObject *Py_UNUSED(unused)) {

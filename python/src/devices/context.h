@@ -3,6 +3,7 @@
 #define FERRY_PYTHON_DEVICES_CONTEXT_H
 
 #include "common/process.h"
+#include "devices/spares.h"
 
 #include "base/dlpack.h"
 
@@ -21,6 +22,7 @@ typedef struct fp_context {
     struct fp_export *exports;                                  /* guarded by the lock */
     PyObject *raised;          /* by a callback of the running job */
     Py_ssize_t borrower_count; /* of its arrays that arrays/aliases.c lists */
+    fp_spares spares;
     PyObject *weak_references;
 } fp_context;
 

@@ -53,6 +53,7 @@ void fp_close_handle(fp_context *context, fp_failure *failure) {
     fp_forget_kernels(context);
     if (!handle || fp_is_forked(context))
         return;
+    fp_release_spares(&context->spares);
     PyThreadState *state = PyEval_SaveThread();
     ferry_status status = ferry_close(handle);
     if (failure)
