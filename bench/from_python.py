@@ -82,17 +82,18 @@ def smooth_with_ferry(device_name: str, volume: Floats, result: Floats, budget: 
         return {"seconds": seconds, "peak": device.stats()["peak_device_bytes"]}
 
 
-def gaussian_weights() -> npt.NDArray[np.float64]:
-    weights = np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1) / SIGMA) ** 2)
+def gaussian_weights(sigma: float = SIGMA) -> npt.NDArray[np.float64]:
+    distances = np.arange(-RADIUS, RADIUS + 1) / sigma
+    weights = np.exp(-0.5 * distances**2) * (abs(distances) <= 4)
     return np.asarray(weights / weights.sum())
 
 
-def smoothed_corner(volume: npt.NDArray[Any]) -> npt.NDArray[Any]:
+def smoothed_corner(volume: npt.NDArray[Any], sigma: float = SIGMA) -> npt.NDArray[Any]:
     """With NumPy alone, for a machine that has no peer."""
     size = min(24, min(volume.shape) - RADIUS)
     corner = np.pad(volume[(slice(size + RADIUS),) * 3], (RADIUS, 0), "symmetric")
     for axis in range(3):
-        corner = np.apply_along_axis(np.convolve, axis, corner, gaussian_weights(), "valid")
+        corner = np.apply_along_axis(np.convolve, axis, corner, gaussian_weights(sigma), "valid")
     return corner
 
 

@@ -252,6 +252,25 @@ def python(bench: Bench, figures: Figures) -> None:
             part(bench, figures.setdefault(name, {}))
 
 
+def deferred_expressions(bench: Bench, figures: Figures) -> None:
+    bench.need_package()
+    import expressions
+
+    for name in expressions.OPERATORS:
+        with bench.attempt(name):
+            row = figures.setdefault("operators", {}).setdefault(name, {})
+            row["Ferry"] = expressions.operator_with_ferry(bench.device, name, bench.scale_down)
+            bench.need_peer("cupy")
+            row["CuPy"] = expressions.operator_with_cupy(name, bench.scale_down)
+    with tempfile.TemporaryDirectory() as folder:
+        expressions.make_scan(Path(folder), bench.scale_down)
+        figures["gaussians"] = row = expressions.gaussians_with_ferry(bench.device, Path(folder))
+        bench.need_peer("cupy")
+        if not importlib.util.find_spec("zarr"):
+            raise Absent("`zarr` is not installed")
+        row["CuPy"] = expressions.gaussians_with_cupy(Path(folder))
+
+
 MEASUREMENTS: dict[str, Callable[[Bench, Figures], None]] = {
     "ceilings": ceilings,
     "dense": dense,
@@ -268,6 +287,7 @@ MEASUREMENTS: dict[str, Callable[[Bench, Figures], None]] = {
     "plan": plan,
     "python": python,
     "dask": beside_dask,
+    "expressions": deferred_expressions,
     **kinds.measure.MEASUREMENTS,
     **kinds.ndimage.measure.MEASUREMENTS,
     "files": whole_jobs,

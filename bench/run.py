@@ -28,6 +28,7 @@ EXTRA = (
     "halide_opencl",
     "microscopy",
     "loops",
+    "expressions",
     "files",
     "baseline",
     *kinds.measure.MEASUREMENTS,

@@ -415,6 +415,25 @@ def python(figures: Figures) -> Table:
     return table
 
 
+def expressions(figures: Figures) -> Table:
+    table = comparison(
+        "Expressions", "Operators are on resident arrays, and their results computed."
+    )
+    small = []
+    for name, row in figures.get("operators", {}).items():
+        peer, own = number(row, "CuPy"), number(row, "Ferry")
+        times = (show(value * 1e6, "{:.1f} µs") for value in (peer, own))
+        table.add(name, "CuPy", *times, show(ratio(peer, own), TIMES))
+        small += [ratio(own, peer)] * name.endswith("KiB")
+    table.limit("One operator on small resident arrays", "CuPy's time", greatest(small), 2)
+    row, work = figures.get("gaussians", {}), "A difference of Gaussians, thresholded, Zarr to Zarr"
+    sized = f"{work}: {show(number(row, 'bytes') / 2**20, WHOLE)} MiB"
+    add_times(table, sized, "zarr-python with CuPy", number(row, "CuPy"), number(row, "seconds"))
+    table.limit(work, "bytes read, over the file's", number(row, "read"), 1.01)
+    table.limit(work, "bytes that come down, over the result's", number(row, "down"), 1)
+    return table
+
+
 FRONTS = ("command", "python")
 # By a row's kind: the work, its peer, and the goals against that and against the codecs' ceiling.
 FILE_TARGETS = {
@@ -514,7 +533,7 @@ TABLES: dict[str, Callable[[Figures], Table]] = {
     make.__name__: make
     for make in (
         *(ceilings, dense, layouts, random, streamed, resident, latency, apis),
-        *(host, cpu, scaling, growth, plan, python, dask, files),
+        *(host, cpu, scaling, growth, plan, python, dask, expressions, files),
         *(ndimage, ndimage_cpu),
         *(kernels, sweep, kernel_apis, host_to_host, opencv, maths, first_calls),
         *(halide, halide_opencl, microscopy, loops, baseline),

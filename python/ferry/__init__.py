@@ -4,6 +4,7 @@ from . import _glue, _native, fft, kernels
 from ._array import Array
 from ._arrays import array, asarray, borrow, copy, empty, zeros
 from ._axes import Axis
+from ._deferred import fuse
 from ._devices import Device, DeviceInfo, current_device, device, devices
 from ._errors import (
     ArgumentError,
@@ -60,6 +61,7 @@ __all__ = [
     "empty",
     "fft",
     "foreign",
+    "fuse",
     "kernel",
     "kernels",
     "open",

@@ -547,11 +547,11 @@ def test_a_sum_of_many_arrays_does_not_hold_them_all(a, monkeypatch):
     assert_array_equal(np.asarray(total), 13 * a)
 
 
-# ---- _deferred.fuse ----
+# ---- ferry.fuse ----
 
 
 def test_fuse_makes_one_job_of_a_function_of_plain_arrays(a, device, tasks):
-    @_deferred.fuse
+    @ferry.fuse
     def both(x, *, other, by):
         """Its own words."""
         assert isinstance(x, ferry.Array) and not lent.flags.writeable
@@ -572,7 +572,7 @@ def test_fuse_makes_one_job_of_a_function_of_plain_arrays(a, device, tasks):
 def test_fuse_ends_its_borrows_whatever_the_function_keeps(a, fails):
     kept, lent = [], a.copy()
 
-    @_deferred.fuse
+    @ferry.fuse
     def update(x):
         bump(x)
         kept.extend([x[1:], plus(x)])
@@ -585,3 +585,22 @@ def test_fuse_ends_its_borrows_whatever_the_function_keeps(a, fails):
     lent[:] = 0
     assert_array_equal(np.asarray(plus(kept[0])), np.ones((39, 30)))
     assert_array_equal(np.asarray(kept[1]), a + 1001)
+
+
+# ---- Small results ----
+
+
+def test_a_small_result_is_computed_at_once_in_memory_that_nothing_holds(a, device, monkeypatch):
+    monkeypatch.setattr(limits, "LEAST_DEFERRED_BYTES", 1 << 20)
+    x = ferry.array(a)
+    x.upload()
+    live = device.stats()["live_device_bytes"]
+    row, seen = plus(x, 1)[3], np.asarray(plus(x, 2))
+    for number in range(20):
+        y = plus(plus(x, number)[: 20 + number % 12])
+        assert not is_deferred(y)
+        assert_array_equal(np.asarray(y), a[: 20 + number % 12] + number + 1)
+    assert_array_equal(np.asarray(row), a[3] + 1)
+    assert_array_equal(seen, a + 2)
+    del row, seen, y
+    assert device.stats()["live_device_bytes"] == live
