@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import deque
 
 import ferry
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 pytestmark = pytest.mark.usefixtures("device")
 
 VALUES = (np.arange(24, dtype="f4").reshape(4, 6) * 7) % 11 - 3
+NAMES = {"np": np, "deque": deque, "VALUES": VALUES}
 IS_LONG = "FERRY_EXAMPLES" in os.environ
 
 ON_DEVICE = [
@@ -52,7 +54,7 @@ ALSO_ON_DEVICE = [
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("text", ON_DEVICE + (ALSO_ON_DEVICE if IS_LONG else []))
 def test_functions_that_stay_on_the_device(text):
-    result, expected = (eval(text, globals(), {"a": a}) for a in (ferry.array(VALUES), VALUES))
+    result, expected = (eval(text, NAMES, {"a": a}) for a in (ferry.array(VALUES), VALUES))
     assert isinstance(result, ferry.Array)
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
     assert_allclose(result, expected, 1e-5, 1e-5)
@@ -68,7 +70,7 @@ def test_functions_that_stay_on_the_device(text):
         "np.add(a, 1, where=VALUES > 0, out=np.zeros((4, 6)))",
         "np.multiply.outer(a[0], a[1])",
         "np.block([[a, a]])",
-        "np.dstack(collections.deque([a, a]))",
+        "np.dstack(deque([a, a]))",
         "np.quantile(a, 0.3, 0, method='hazen')",
         "a + np.longdouble(1)",
         "a + np.ma.masked_less(VALUES, 0)",
@@ -79,7 +81,7 @@ def test_functions_that_stay_on_the_device(text):
     ],
 )
 def test_what_ferry_lacks_is_left_to_numpy(text):
-    result, expected = (eval(text, globals(), {"a": a}) for a in (ferry.array(VALUES), VALUES))
+    result, expected = (eval(text, NAMES, {"a": a}) for a in (ferry.array(VALUES), VALUES))
     assert type(result) is type(expected)
     assert_array_equal(result, expected, strict=True)
 
@@ -108,7 +110,7 @@ def test_writes_reach_the_array_and_its_views(text):
     array, expected = ferry.array(VALUES), VALUES.copy()
     view = array[::-1]
     for a in (array, expected):
-        exec(text, globals(), {"a": a})
+        exec(text, NAMES, {"a": a})
     assert_array_equal(view, expected[::-1])
 
 
@@ -139,7 +141,7 @@ def test_mistakes_raise_what_numpy_raises_and_write_nothing(text, kind):
     values = VALUES.astype("i1")
     for a in (values.copy(), ferry.array(values)):
         with pytest.raises(kind):
-            exec(text, globals(), {"a": a})
+            exec(text, NAMES, {"a": a})
         assert_array_equal(a, values)
 
 
@@ -235,11 +237,13 @@ def test_xarray_stays_on_the_device():
     assert_allclose(result.values, work(VALUES).values, 1e-6)
 
 
-def test_matplotlib_and_scikit_image_read_it():
-    figures = pytest.importorskip("matplotlib.figure")
-    filters = pytest.importorskip("skimage.filters")
-    array, axes = ferry.array(VALUES), figures.Figure().subplots()
+def test_matplotlib_reads_it():
+    axes, array = pytest.importorskip("matplotlib.figure").Figure().subplots(), ferry.array(VALUES)
     assert_array_equal(axes.imshow(array).get_array(), VALUES)
     assert_array_equal(axes.plot(array[0])[0].get_xydata()[:, 1], VALUES[0])
+
+
+def test_scikit_image_reads_it():
+    filters, array = pytest.importorskip("skimage.filters"), ferry.array(VALUES)
     assert filters.threshold_otsu(array) == filters.threshold_otsu(VALUES)
     assert_array_equal(filters.gaussian(array), filters.gaussian(VALUES))

@@ -13,7 +13,7 @@ from .._kernel import Kernel
 from .._types import MAX_RANK
 from . import formulas
 from .elementwise import as_values, assign, astype, broadcast_for, compiled, deliver, evaluate
-from .operands import Lacking, as_array, device_of
+from .operands import Lacking, allocated, as_array, device_of
 from .reductions import count_nonzero, extreme
 from .registry import implements
 from .shapes import checked_axis, ravel, stack
@@ -39,9 +39,10 @@ pipeline is_last(in i64 at[n...], out bool dst[n...], i64 places) {
 @implements(np.flatnonzero)
 def flatnonzero(a: Any) -> Array:
     array = as_array(a)
-    if not (count := int(count_nonzero(array))):
-        return _arrays.empty(0, _INDEX, device=device_of(array))
-    return kernels.nonzero(array if array.ndim else array[None], capacity=count).dst  # type: ignore[no-any-return]
+    result = allocated((int(count_nonzero(array)),), _INDEX, array)
+    if result.size:
+        kernels.nonzero(array if array.ndim else array[None], result)
+    return result
 
 
 @implements(np.nonzero)
@@ -203,7 +204,7 @@ def _broadcast(found: list[tuple[Any, int | None]], array: Array) -> list[Array]
         shapes = " ".join(str(index.shape) for index, _ in found)
         raise IndexError(f"indices of shapes {shapes} cannot be broadcast together") from None
     if not math.prod(shape):
-        return [_arrays.empty(shape, _INDEX, device=device_of(array))] * len(found)
+        return [allocated(shape, _INDEX, array)] * len(found)
     checked = [
         index if axis is None else _in_range(index, axis, array.shape[axis], array)
         for index, axis in found
@@ -224,14 +225,15 @@ def gather(array: Array, key: Any) -> Array:
     """As `array[key]`, for a key that is not basic."""
     items = _items(key)
     if (mask := _whole_mask(as_array(array), items)) is not None:
-        if not (count := int(count_nonzero(mask))):
-            return _arrays.empty(0, array.dtype, device=device_of(array))
-        return kernels.compress(array, mask, capacity=count).dst  # type: ignore[no-any-return]
+        result = allocated((int(count_nonzero(mask)),), array.dtype, array)
+        if result.size:
+            kernels.compress(array, mask, result)
+        return result
     chosen = _select(array, items)
     if len(chosen.shape) > MAX_RANK:
         raise Lacking
     if not math.prod(chosen.shape):
-        return _arrays.empty(chosen.shape, array.dtype, device=device_of(array))
+        return allocated(chosen.shape, array.dtype, array)
     arguments = {"src": chosen.view, **chosen.arguments}
     return _deferred.call(chosen.kernel("gather"), arguments, "dst", chosen.shape, array.dtype)
 

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from .. import _arrays
 from .._access import is_dataset
 from .._array import Array
+from .._deferred.views import allocate
 from .._devices import Device
 from .._errors import ArgumentError
 from .._types import BFLOAT16, MAX_RANK, as_numbers, checked_dtype
@@ -38,6 +39,11 @@ class Empty(Lacking):
 def device_of(array: Array) -> Device | None:
     """Where arrays are made that go with it."""
     return None if array._context.closed else array.device
+
+
+def allocated(shape: tuple[int, ...], dtype: DType, beside: Array) -> Array:
+    """A new array, which lies on disk if it is too large for RAM."""
+    return allocate(_arrays.context_for(beside, None), shape, dtype)
 
 
 def element_type(given: DTypeLike) -> DType:

@@ -16,7 +16,7 @@ from .._errors import ArgumentError
 from .._kernel import Kernel
 from .._types import MAX_RANK, checked_shape
 from .elementwise import assign, astype, check_cast, compiled, converted, deliver
-from .operands import Lacking, as_array, common_type, device_of, element_type
+from .operands import Lacking, allocated, as_array, common_type, element_type
 from .registry import implements
 
 # A kernel of WebGPU may have as few as 8 buffers.
@@ -133,7 +133,7 @@ def reshape(a: Array, /, shape: Any, order: str = "C", *, copy: bool | None = No
         except ArgumentError:
             if copy is not None:
                 raise
-    return _arrays.array(a).reshape(wanted)
+    return copied(a).reshape(wanted)
 
 
 @implements(np.ravel)
@@ -175,7 +175,7 @@ def _joined(pieces: Sequence[Array], axis: int, shape: tuple[int, ...]) -> Array
         kernel = _joining_kernel(len(pieces), axis, len(shape))
         arguments = {f"src{at}": own for at, own in enumerate(pieces)}
         return _deferred.call(kernel, arguments, "dst", shape, pieces[0].dtype)
-    result = _arrays.empty(shape, pieces[0].dtype, device=device_of(pieces[0]))
+    result = allocated(shape, pieces[0].dtype, pieces[0])
     for own, end in zip(
         pieces, itertools.accumulate(own.shape[axis] for own in pieces), strict=True
     ):
@@ -220,7 +220,7 @@ def concatenate(
         check_cast(own.dtype, common, casting)
     filled = [astype(own, common) for own in pieces if own.size]
     if not math.prod(shape):
-        return deliver(_arrays.empty(shape, common, device=device_of(pieces[0])), out, exactly=True)
+        return deliver(allocated(shape, common, pieces[0]), out, exactly=True)
     return deliver(_joined(filled, axis, shape), out, exactly=True)
 
 
