@@ -72,9 +72,9 @@ class Array(_native.Array, Methods):
     def T(self) -> "Array":
         return self.transpose()
 
-    def transpose(self, *axes: Shape) -> "Array":
+    def transpose(self, *axes: Shape | None) -> "Array":
         """A view with its axes in that order, or with none given, reversed."""
-        if not axes:
+        if not axes or axes[0] is None:
             return self._view(("_permute", tuple(reversed(range(self.ndim)))))
         given = checked_shape(axes[0] if len(axes) == 1 else axes, "axes")
         order = tuple(axis + self.ndim if axis < 0 else axis for axis in given)

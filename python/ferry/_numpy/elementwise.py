@@ -16,6 +16,7 @@ from . import formulas
 from .formulas import TYPE_NAMES, DType
 from .operands import (
     HALF,
+    SCALAR_TYPES,
     WEAK,
     Kind,
     Lacking,
@@ -78,7 +79,7 @@ def apply(ufunc: np.ufunc, *inputs: Any, dtype: DType | None = None) -> Any:
     """The ufunc's result, or a tuple of them. One of the inputs is a ferry.Array."""
     operands, kinds = list(inputs), []
     for own in inputs:  # this is the path of every operator, so it is kept short
-        if isinstance(own, Array):
+        if isinstance(own, Array) or type(own) in SCALAR_TYPES:
             kinds.append(own.dtype)
         elif type(own) in WEAK:
             kinds.append(type(own))  # type: ignore[arg-type]
@@ -138,6 +139,7 @@ def converted(array: Array, target: DType) -> Array:
     return evaluate(formulas.cast("x0", source, target), [array], target)
 
 
+@functools.cache
 def check_cast(source: DType, target: DType, casting: Any) -> None:
     (known, wanted), _ = without_bfloat16([source, target])
     if not np.can_cast(known, wanted, casting):
@@ -154,6 +156,8 @@ def as_element(value: Any, dtype: DType) -> Any:
 def as_values(value: Any, target: Array) -> Any:
     """What is assigned to part of `target`, in its type: an array, or a NumPy scalar."""
     dtype = element_type(target.dtype)
+    if isinstance(value, Array):
+        return astype(value, dtype)
     if np.isscalar(value) or value is None:
         return as_element(value, dtype)
     if isinstance(value, list | tuple | range):
@@ -161,7 +165,7 @@ def as_values(value: Any, target: Array) -> Any:
     elif isinstance(value, np.ndarray) and value.dtype.kind != "V":
         value = np.asarray(value)
         value = value if value.dtype in TYPE_NAMES else value.astype(scalar_type(dtype))
-    elif not isinstance(value, Array) and hasattr(value, "__array_ufunc__"):
+    elif hasattr(value, "__array_ufunc__") and not isinstance(value, np.ndarray):
         return as_values(np.asarray(value), target)
     return astype(as_array(value, [target]), dtype)
 
@@ -222,7 +226,9 @@ def call_ufunc(
         if own is not None:
             as_array(own, inputs)  # nothing is written unless every output can be
     wanted = None if dtype is None else element_type(dtype)
-    results = apply(ufunc, *as_operands(inputs), dtype=wanted)
+    if out is not None and not any(isinstance(own, Array) for own in inputs):
+        inputs = as_operands(inputs)
+    results = apply(ufunc, *inputs, dtype=wanted)
     if out is None:
         return results
     if ufunc.nout == 1:

@@ -16,7 +16,7 @@ from .elementwise import as_values, assign, astype, broadcast_for, compiled, del
 from .operands import Lacking, allocated, as_array, device_of
 from .reductions import count_nonzero, extreme
 from .registry import implements
-from .shapes import checked_axis, ravel, stack
+from .shapes import checked_axis, reshape, stack
 
 _INDEX, _BOOL = np.dtype("i8"), np.dtype("?")
 
@@ -281,6 +281,6 @@ def take(a: Any, indices: Any, axis: int | None = None, out: Any = None) -> Any:
     if is_basic_index(index) or _is_mask(index):
         raise Lacking
     if axis is None:
-        array, axis = ravel(array), 0
+        array, axis = reshape(array, -1), 0
     before = (slice(None),) * checked_axis(axis, array.ndim)
     return deliver(gather(array, (*before, index)), out, exactly=True)

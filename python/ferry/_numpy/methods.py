@@ -99,7 +99,7 @@ class Methods:
         return format(self.item() if spec and not self.ndim else str(self), spec)
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
-        return round(self.item(), ndigits)
+        return round(as_numbers(np.asarray(self.reshape(())))[()], ndigits)
 
     def astype(
         self: Any,
@@ -134,6 +134,11 @@ class Methods:
         return as_numbers(np.asarray(self)).tolist()
 
     @property
+    def flat(self: Any) -> Any:
+        """NumPy's iterator over the values, which it cannot write."""
+        return as_numbers(np.asarray(self)).flat
+
+    @property
     def real(self: Any) -> Any:
         """The real parts. Those of complex numbers are a read-only copy."""
         return np.real(self)
@@ -158,7 +163,7 @@ class Methods:
         return np.round(self, decimals, out)
 
     def ravel(self: Any, order: Any = "C") -> Any:
-        """The elements along one axis: a view if that is possible, and else a copy."""
+        """The elements along one axis: a view if they lie together in C order, else a copy."""
         return np.ravel(self, order)
 
     def flatten(self: Any, order: Any = "C") -> Any:

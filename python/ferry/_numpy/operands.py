@@ -18,6 +18,7 @@ from .formulas import TYPE_NAMES, DType
 
 # Python's numbers are weak: they take the type of the array beside them.
 WEAK = (int, float, complex)
+SCALAR_TYPES = frozenset(own.type for own in TYPE_NAMES if own != BFLOAT16)
 Operand = Array | np.generic | int | float | complex
 # A dtype, or one of WEAK.
 Kind = Any
@@ -48,6 +49,8 @@ def allocated(shape: tuple[int, ...], dtype: DType, beside: Array) -> Array:
 
 def element_type(given: DTypeLike) -> DType:
     """In the host's byte order, if kernels take it."""
+    if isinstance(given, np.dtype) and given in TYPE_NAMES:
+        return given
     try:
         dtype = checked_dtype(given, "dtype")
     except ArgumentError:
@@ -90,7 +93,9 @@ def as_operands(values: Sequence[Any]) -> list[Operand]:
 
 
 def _as_operand(value: Any, beside: Sequence[Any]) -> Operand:
-    if type(value) in WEAK:
+    if isinstance(value, Array):
+        return as_array(value)
+    if type(value) in WEAK or type(value) in SCALAR_TYPES:
         return value  # type: ignore[no-any-return]
     if np.isscalar(value) or (type(value) is np.ndarray and not value.shape):
         scalar = np.asarray(value)

@@ -27,7 +27,7 @@ from .operands import (
     scalar_type,
 )
 from .registry import call, implements
-from .shapes import checked_axes, checked_axis, ravel
+from .shapes import checked_axes, checked_axis, reshape
 
 Axes = tuple[int, ...]
 
@@ -266,7 +266,7 @@ def _make_cumsum(skip_nan: bool) -> Callable[..., Any]:
     def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
         array, _ = taken(a, None, out)
         wanted = _sum_type(array, dtype, out)
-        terms = _terms(array if axis is not None else ravel(array), wanted, skip_nan, 0)
+        terms = _terms(array if axis is not None else reshape(array, -1), wanted, skip_nan, 0)
         return _scan("cummax" if wanted == _BOOL else "cumsum", terms, axis or 0, wanted, out)
 
     return cumsum

@@ -63,7 +63,7 @@ for _name in ("shape", "ndim", "size", "result_type", "can_cast", "iscomplexobj"
 
 @implements(np.transpose)
 def transpose(a: Array, axes: Any = None) -> Array:
-    return a.transpose() if axes is None else a.transpose(checked_axes(axes, a.ndim))
+    return a.transpose(None if axes is None else checked_axes(axes, a.ndim))
 
 
 @implements(np.moveaxis)
@@ -138,13 +138,16 @@ def reshape(a: Array, /, shape: Any, order: str = "C", *, copy: bool | None = No
 
 @implements(np.ravel)
 def ravel(a: Array, order: str = "C") -> Array:
-    return reshape(a, -1, order)
+    if order != "C":
+        raise Lacking
+    flat = reshape(a, -1)
+    return flat if flat.size < 2 or flat.strides == (a.itemsize,) else copied(flat)
 
 
 @implements(np.roll)
 def roll(a: Array, shift: Any, axis: Any = None) -> Array:
     if axis is None:
-        return reshape(roll(ravel(a), shift, 0), a.shape)
+        return reshape(roll(reshape(a, -1), shift, 0), a.shape)
     shifts = [0] * as_array(a).ndim
     for by, at in np.broadcast(shift, axis):
         shifts[checked_axis(at, a.ndim)] += int(by)
@@ -202,7 +205,7 @@ def concatenate(
 ) -> Any:
     pieces = _as_arrays(arrays, out)
     if axis is None:
-        pieces, axis = [ravel(own) for own in pieces], 0
+        pieces, axis = [reshape(own, -1) for own in pieces], 0
     if out is not None and dtype is not None:
         raise TypeError("concatenate() only takes `out` or `dtype` as an argument, not both")
     if not pieces[0].ndim:
