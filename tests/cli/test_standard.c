@@ -15,6 +15,8 @@ TEST(a_standard_kernel_runs_by_name) {
     write_image();
     assert_string_equal(SUCCEEDS("run", "sum", "src=a.npy").out, "dst = 415\n");
     assert_string_equal(SUCCEEDS("run", "argmax", "src=a.npy[1]").out, "dst = 0\n");
+    SUCCEEDS("run", "quantile", "src=a.npy", "dst=b.npy", "q=0.25", "axis=1");
+    assert_npy("b.npy", "<f4", "(2, 1)", ((float[]){2, 5.5F}));
     SUCCEEDS("run", "erode", "src=a.npy", "dst=b.npy", "size_y=1");
     assert_npy("b.npy", "|u1", "(2, 3)", ((uint8_t[]){1, 1, 3, 5, 5, 5}));
     assert_contains(SUCCEEDS("explain", "run", "gaussian", "src=a.npy").out, "gaussian_along");

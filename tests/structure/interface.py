@@ -104,6 +104,10 @@ def python_facts(build: Path) -> Iterator[str]:
     for name in ferry.ndimage.__all__:
         yield f"python ndimage.{name}"
         yield from parameter_facts(f"ndimage.{name}", getattr(ferry.ndimage, name))
+    for name in ferry.fft.__all__:
+        yield f"python fft.{name}"
+        if (own := getattr(ferry.fft, name)).__module__ == "ferry.fft":  # the others are NumPy's
+            yield from parameter_facts(f"fft.{name}", own)
     for name in dir(ferry.kernels):
         if isinstance(kernel := getattr(ferry.kernels, name), ferry.Kernel):
             for place, each in enumerate(kernel.parameters):
