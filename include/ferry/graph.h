@@ -71,7 +71,10 @@ typedef struct ferry_graph {
     uint64_t memory; /* while it runs, arrays hold no more than this of each device */
     const ferry_repeat *repeats;
     size_t repeat_count;
-    uint64_t reserved[8];
+    /* Unless 0, making the plan checks only names, and each run does all the planning and raises
+     * its errors. That takes half the time for a graph that runs just once. */
+    uint64_t runs_once;
+    uint64_t reserved[7];
 } ferry_graph;
 
 typedef struct ferry_plan ferry_plan;

@@ -26,6 +26,8 @@ from ._types import (
 
 
 def as_number(value: Any, name: str) -> int | float | complex:
+    if type(value) is int or type(value) is float:
+        return value
     if isinstance(value, np.ndarray | np.generic | Array) and value.shape == ():
         value = as_numbers(with_own_dtype(unmasked(value, name)))[()]
     if isinstance(value, complex | np.complexfloating):

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from . import _native
 from ._adapt import adapt
 from ._array import Array
-from ._devices import Device, context_of, note_borrower
+from ._devices import Device, context_of, most_bytes_in_ram, note_borrower
 from ._options import Reporter, amended
 from ._types import Shape, Size, checked_dtype, checked_shape, layout
 
@@ -63,7 +63,8 @@ def array(array: Any, /, *, device: Device | None = None) -> Array:
     context = context_for(array, device)
     source = array if isinstance(array, Array) else adapt(array, "array", context, False)
     described = layout(checked_shape(source.shape, "array"), checked_dtype(source.dtype, "array"))
-    made = _native.allocate(context, described, False)
+    is_deferred = isinstance(source, Array) and source._node is not None
+    made = _native.allocate(context, described, False, most_bytes_in_ram() if is_deferred else 0)
     _native.copy((made, source), None)
     made._geometry = source._geometry_of_values() if isinstance(source, Array) else None
     return made

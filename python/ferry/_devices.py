@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import contextvars
+import functools
 import os
 import threading
 import weakref
@@ -244,6 +245,12 @@ def checking_context() -> _native.Context:
 def budget_of(context: _native.Context) -> int:
     """The `memory` that it was opened with, or else all that its device has."""
     return _recipes[context].settings[1] or context.info[5]
+
+
+@functools.cache
+def most_bytes_in_ram() -> int:
+    """A larger result of an expression is kept on disk."""
+    return budget_of(checking_context()) // 4
 
 
 def note_borrower(array: _native.Array) -> None:

@@ -1,7 +1,7 @@
 """Task graphs and their plans. docs/graphs.md explains how they run."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -157,8 +157,7 @@ class Graph:
     def _written(self) -> set[str | None]:
         written = set()
         for task in self._tasks:
-            outputs = [p.name for p in task.kernel.parameters if p.is_array and p.role != "in"]
-            written |= {value for name, value, _ in task.arguments if name in outputs}
+            written |= {value for name, value, _ in task.arguments if name in task.kernel._outputs}
         return written
 
     def _tasks_sparing_channels(self) -> list[_Task]:
@@ -190,6 +189,13 @@ class Graph:
             if device is None and isinstance(value.array, Array) and not value.array.device.closed:
                 return value.array._context
         return context_of(device)
+
+
+def recover(arrays: Iterable[Array]) -> None:
+    """After a failed run, they take whatever the host holds in place of what was lost."""
+    for array in arrays:
+        with contextlib.suppress(Error, RuntimeError):
+            array._recover()
 
 
 class Plan:
@@ -237,9 +243,7 @@ class Plan:
         try:
             self._plan.run(values, self._options)
         except BaseException:
-            for array in self._plain_outputs:  # as after a call, they are merely partly written
-                with contextlib.suppress(Error, RuntimeError):
-                    array._recover()
+            recover(self._plain_outputs)  # as after a call, they are merely partly written
             raise
 
     def __getitem__(self, name: str) -> Array:

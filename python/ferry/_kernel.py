@@ -75,6 +75,7 @@ class Kernel:
             )
             for name, role, type_number, ndim, has_default, reduction, _ in found
         )
+        self._outputs = [own.name for own in self.parameters if own.is_array and own.role != "in"]
         self._source, self._foreign = source, foreign
         self._options: Options | None = None
         title, signature = f"kernel '{self.name}'", tuple(each[:3] for each in found)

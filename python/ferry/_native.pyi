@@ -195,6 +195,7 @@ def operate(
     operation: Hashable,
     operands: Sequence[Any],
     most_bytes: int,
+    into: Array | None,
     /,
 ) -> _array.Array | None: ...
 def upload(array: Array, /) -> None: ...
@@ -220,5 +221,6 @@ def make_plan(
     repeats: tuple[tuple[int, int, int], ...],
     batch: int,
     memory: int,
+    runs_once: bool = False,
     /,
 ) -> Plan: ...

@@ -36,7 +36,7 @@ BFLOAT16 = next(dtype for dtype in DTYPES.values() if dtype.names)
 
 def is_bfloat16(dtype: np.dtype[Any]) -> bool:
     """Whether it is the type of ml_dtypes, which has no format in the buffer protocol."""
-    return dtype.name == "bfloat16" and dtype.isnative
+    return dtype.type.__name__ == "bfloat16" and dtype.isnative
 
 
 def with_own_dtype(array: Any) -> Any:

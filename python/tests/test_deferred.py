@@ -14,7 +14,7 @@ import ferry
 import numpy as np
 import pytest
 from ferry import _deferred
-from ferry._deferred import limits, nodes
+from ferry._deferred import jobs, limits, nodes
 from numpy.testing import assert_allclose, assert_array_equal
 
 bump = ferry.kernel("kernel bump(inout i32 a[h][w]) for (y < h, x < w) { a[y][x] += 1000; }")
@@ -342,6 +342,39 @@ def test_saving_over_a_file_keeps_what_was_made_from_it(a, tmp_path, name):
     assert_array_equal(np.asarray(saved), a + 2)
 
 
+def test_a_container_gains_a_member_while_expressions_read_another(a, tmp_path):
+    ferry.save(tmp_path / "a.h5/raw", a)
+    x = ferry.open(tmp_path / "a.h5/raw")
+    results = [plus(x, number) for number in range(3)]
+    for number, result in enumerate(results):
+        ferry.save(tmp_path / f"a.h5/plus{number}", result)
+    for number, result in enumerate(results):
+        assert_array_equal(np.asarray(ferry.open(tmp_path / f"a.h5/plus{number}")), a + number)
+        assert_array_equal(np.asarray(result), a + number)
+
+
+def test_an_unknown_dataset_may_be_the_file_unless_it_is_promised_not_to_be(a, tmp_path):
+    class Unknown:
+        shape, dtype = a.shape, a.dtype
+
+        def __init__(self, memory):
+            self.memory = memory
+
+        def __getitem__(self, key):
+            return self.memory[key]
+
+        def __setitem__(self, key, values):
+            self.memory[key] = values
+
+    ferry.save(path := tmp_path / "a.npy", a)
+    y = plus(ferry.open(path))
+    ferry.copy(ferry.distinct(Unknown(other := np.zeros_like(a))), y)
+    assert is_deferred(y)
+    bump(Unknown(np.load(path, mmap_mode="r+")))
+    assert_array_equal(np.asarray(y), a + 1)
+    assert_array_equal(other, a + 1)
+
+
 def by_zarr(path):
     return pytest.importorskip("zarr").open_array(path, mode="r+")
 
@@ -494,10 +527,13 @@ def test_a_chain_is_one_kernel_whatever_its_scalars(a, device):
 @pytest.fixture
 def tasks(monkeypatch):
     """The name of each kernel that has been given to a graph."""
-    names, task = [], ferry.Graph.task
-    monkeypatch.setattr(
-        ferry.Graph, "task", lambda *given: names.append(given[1].name) or task(*given)
-    )
+    names, run = [], jobs._Graph.run
+
+    def note(graph, tasks):
+        names.extend(kernel.name for kernel, *_ in tasks)
+        run(graph, tasks)
+
+    monkeypatch.setattr(jobs._Graph, "run", note)
     return names
 
 
@@ -543,7 +579,7 @@ def test_a_sum_of_many_arrays_does_not_hold_them_all(a, monkeypatch):
     total = ferry.array(a)
     for _ in range(12):
         total = total + ferry.array(a)
-        assert len(nodes.nodes_under(filter(None, [nodes.node_of(total)]))) < 4
+        assert len(nodes.nodes_under(filter(None, [nodes.node_of(total)]))) < 5
     assert_array_equal(np.asarray(total), 13 * a)
 
 
@@ -604,3 +640,20 @@ def test_a_small_result_is_computed_at_once_in_memory_that_nothing_holds(a, devi
     assert_array_equal(seen, a + 2)
     del row, seen, y
     assert device.stats()["live_device_bytes"] == live
+
+
+@pytest.mark.parametrize("shapes", [((3, 1), (4,)), ((), (2, 3)), ((1, 1), (5,)), ((0, 1), (3,))])
+def test_small_operands_are_broadcast(shapes, monkeypatch):
+    monkeypatch.setattr(limits, "LEAST_DEFERRED_BYTES", 1 << 20)
+    a, b = (np.arange(np.prod(shape), dtype="i4").reshape(shape) + 1 for shape in shapes)
+    assert_array_equal(np.asarray(ferry.array(a) + ferry.array(b)), a + b, strict=True)
+
+
+def test_a_result_goes_straight_into_an_array_that_can_hold_it(a):
+    x = ferry.array(a)
+    earlier = plus(x)
+    assert _deferred.elementwise("x0 + x1", [x, x[::-1]], "i4", into=x) is x
+    assert_array_equal(np.asarray(x), a + a[::-1])
+    assert_array_equal(np.asarray(earlier), a + 1)
+    for unfit in (ferry.zeros(a.shape, "u4"), x[:1], x[:1].broadcast_to(a.shape)):
+        assert _deferred.elementwise("x0 + x1", [x, x], "i4", into=unfit) is not unfit

@@ -140,7 +140,7 @@ ferry_status ferry_make_plan(ferry_context *context, const ferry_graph *graph, f
     fy_failure_keep(&failure, fy_graph_copy(fy_context_retain(context), graph, &made->graph));
     if (failure.status == FERRY_OK)
         fy_failure_keep(&failure, take_references(made, graph));
-    if (failure.status == FERRY_OK)
+    if (failure.status == FERRY_OK && !graph->runs_once)
         fy_failure_keep(&failure, inspect(made, compile_and_keep, NULL));
     if (failure.status == FERRY_OK)
         *plan = made;

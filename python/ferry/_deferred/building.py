@@ -14,7 +14,7 @@ from .._access import is_dataset
 from .._adapt import adapt, as_number
 from .._array import Array
 from .._arrays import wrap
-from .._devices import current_context
+from .._devices import checking_context, current_context
 from .._errors import ArgumentError
 from .._filters import _inherited, _without_geometry
 from .._kernel import Kernel
@@ -23,13 +23,25 @@ from .._types import DTYPES, checked_dtype, checked_shape, layout, refuse_name
 from . import limits, places
 from .evaluation import NEED_VALUES, compute, evaluate, watch
 from .jobs import launch
-from .nodes import DEFERRED, EXPORTED, SHARED, STORED, Node, Operand, Recipe, node_of, nodes_under
+from .nodes import (
+    DEFERRED,
+    EXPORTED,
+    OWNED,
+    SHARED,
+    STORED,
+    Node,
+    Operand,
+    Recipe,
+    node_of,
+    nodes_under,
+)
 from .sources import ELEMENT, FULL, SCALAR, Formula, elementwise_kernel
-from .views import allocate, snapshot, without_repeats
+from .views import allocate, snapshot, stand_in, without_repeats
 
 # Within ferry.fuse, the spans of the arguments that only Ferry will write; elsewhere None.
 promised = contextvars.ContextVar[tuple[places.Span, ...] | None]("ferry_promised", default=None)
 
+_FEW_NODES = 5  # so many cannot hold on to much
 _TYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 
 
@@ -51,15 +63,20 @@ def _program(
 
 
 def elementwise(
-    expression: str, operands: Sequence[Any], dtype: DTypeLike, helpers: str = ""
+    expression: str,
+    operands: Sequence[Any],
+    dtype: DTypeLike,
+    helpers: str = "",
+    into: Array | None = None,
 ) -> Array:
     """`expression` over x0, x1 and so on, which are arrays or NumPy's scalars, cast to `dtype`.
 
-    `helpers` is source that defines the functions which the expression calls.
+    `helpers` is source that defines the functions which the expression calls. If the result is to
+    be copied `into` an array, it may be computed there, and that array returned.
     """
     if promised.get() is None:
         operation = expression, helpers, dtype
-        made = _native.operate(_program, operation, operands, limits.LEAST_DEFERRED_BYTES)
+        made = _native.operate(_program, operation, operands, limits.LEAST_DEFERRED_BYTES, into)
         if made is not None:
             return made
     context = _context_of(operands)
@@ -95,22 +112,27 @@ def call(
 ) -> Array:
     """The array `output` of a kernel or pipeline whose other array arguments are only read."""
     context = (kernel._options and kernel._options.context) or _context_of(list(arguments.values()))
-    parameters = {own.name: own for own in kernel.parameters}
+    declared = _declared_types(kernel)
     arrays, scalars = {}, {}
     for name, own in arguments.items():
-        if name not in parameters:
-            refuse_name(f"kernel '{kernel.name}'", name, parameters)
-        if own is None:
-            continue
-        if parameters[name].is_array:
-            arrays[name] = _as_array(
-                own, name, context, _TYPE_NUMBERS.get(parameters[name].dtype, 0)
-            )
-        else:
+        if name not in declared:
+            refuse_name(f"kernel '{kernel.name}'", name, declared)
+        if own is not None and (number := declared[name]) is not None:
+            arrays[name] = _as_array(own, name, context, number)
+        elif own is not None:
             scalars[name] = as_number(own, name)
     shape, dtype = checked_shape(shape, "shape"), checked_dtype(dtype, "dtype")
     result = _result(kernel, kernel, arrays, scalars, output, shape, dtype, context)
     return _with_geometry(result, kernel, arrays)
+
+
+@functools.lru_cache(maxsize=256)
+def _declared_types(kernel: Kernel) -> dict[str, int | None]:
+    """The ferry_type of each array parameter, which may be 0, and None for each of the others."""
+    return {
+        own.name: _TYPE_NUMBERS.get(own.dtype, 0) if own.is_array else None
+        for own in kernel.parameters
+    }
 
 
 def _context_of(values: Sequence[Any]) -> _native.Context:
@@ -167,13 +189,16 @@ def _result(
     context: _native.Context,
 ) -> Array:
     nbytes = math.prod(shape) * dtype.itemsize
-    arrays = {name: _without_geometry(_mergeable(own, context)) for name, own in arrays.items()}
-    custodies = {own._custody for own in arrays.values()}
-    exposed = [name for name, own in arrays.items() if not _is_in_custody(own)]
+    arrays, custodies, exposed, exposed_bytes = dict(arrays), set(), [], 0
+    for name, own in arrays.items():
+        own = arrays[name] = _without_geometry(_mergeable(own, context))
+        custodies.add(custody := own._custody)
+        if custody not in (OWNED, DEFERRED) and not _is_in_custody(own):
+            exposed.append(name)
+            exposed_bytes += without_repeats(own).nbytes
     # Copies of the few values that others may write cost less than a large result would.
-    can_wait = not kernel._options and sum(
-        without_repeats(arrays[name]).nbytes for name in exposed
-    ) < max(limits.LEAST_DEFERRED_BYTES, nbytes // 8)
+    is_cheap = not exposed or exposed_bytes < max(limits.LEAST_DEFERRED_BYTES, nbytes // 8)
+    can_wait = is_cheap and not kernel._options
     is_worth_it = nbytes >= limits.LEAST_DEFERRED_BYTES or STORED in custodies
     is_deferred = can_wait and (is_worth_it or promised.get() is not None)
     if not nbytes or not (is_deferred or DEFERRED in custodies):
@@ -191,14 +216,27 @@ def _result(
         compute(node, options=kernel._options)
         node_of(result)
         return result
-    if isinstance(how, Kernel):  # it raises what a launch with such arguments would
-        kernel._infer({**arrays, **scalars, output: result}, output, Options(context))
+    if isinstance(how, Kernel):
+        layouts = [(name, own.shape, own.dtype) for name, own in arrays.items()]
+        _check_call(kernel, (*layouts, (output, shape, dtype)), tuple(scalars.items()))
     for name, operand in operands.items():
         if name in exposed:
             operand.array = snapshot(operand.array, context)
         else:
             watch(operand)
     return result
+
+
+@functools.lru_cache(maxsize=256)
+def _check_call(
+    kernel: Kernel,
+    layouts: tuple[tuple[str, tuple[int, ...], np.dtype[Any]], ...],
+    scalars: tuple[tuple[str, Any], ...],
+) -> None:
+    """Raises what a launch with such arguments would, on any device."""
+    context = checking_context()
+    arrays = {name: stand_in(context, shape, dtype) for name, shape, dtype in layouts}
+    kernel._infer({**arrays, **dict(scalars)}, layouts[-1][0], Options(context))
 
 
 def _mergeable(array: Array, context: _native.Context) -> Array:
@@ -213,16 +251,19 @@ def _mergeable(array: Array, context: _native.Context) -> Array:
 def _is_summary(node: Node, how: Kernel | Formula, output: str) -> bool:
     if not isinstance(how, Kernel):
         return node.size == 1
-    role = next(own.role for own in how.parameters if own.name == output)
-    largest = max((operand.array.size for operand in node.operands()), default=0)
-    return role != "out" or (node.nbytes < limits.LEAST_DEFERRED_BYTES and 8 * node.size <= largest)
+    if not any(own.name == output and own.role == "out" for own in how.parameters):
+        return True
+    return node.nbytes < limits.LEAST_DEFERRED_BYTES and any(
+        8 * node.size <= operand.array.size for operand in node.operands()
+    )
 
 
 def _is_overgrown(node: Node) -> bool:
     """Whether a loop has made the expression long, or has it hold on to much memory."""
-    nodes = nodes_under([node])
-    if len(nodes) < 4:
+    if node.most_nodes < min(_FEW_NODES, limits.MOST_NODES):
         return False
+    nodes = nodes_under([node])
+    node.most_nodes = len(nodes)
     if len(nodes) >= (limits.MOST_NODES if node.can_be_kept() else limits.MOST_LARGE_NODES):
         return True
     held = {

@@ -13,6 +13,7 @@ from .._array import Array
 from .._errors import Error, FileError, LostError
 from .._file import File
 from .._filters import _without_geometry
+from .._graph import recover
 from .._options import Options
 from . import limits, places, sources
 from .jobs import Job
@@ -22,13 +23,13 @@ from .nodes import (
     Node,
     Operand,
     Recipe,
-    is_evaluating,
     listed,
-    locked,
+    lock_of,
     node_of,
     nodes_under,
     open_context,
     shared_readers,
+    taking_if_free,
 )
 from .views import allocate, region_of, replayed, snapshot, stand_in, without_repeats
 
@@ -36,10 +37,10 @@ from .views import allocate, region_of, replayed, snapshot, stand_in, without_re
 NEED_LAYOUT, NEED_VALUES, NEED_WHOLE = range(3)
 
 
-def _job(node: Node, view: Array | None) -> Job | None:
+def _job(node: Node, view: Array) -> Job | None:
     """For a job that does not store the node. None if that has been stored after all."""
     while not node.is_done:
-        job = Job([(node, view)], are_stored=False)
+        job = Job([node], view)
         if job.stored_first is None:
             return job
         compute(job.stored_first)
@@ -59,20 +60,18 @@ def _run_into_storage(
     except BaseException:
         for node in nodes:
             node.parts.clear()
-            if node.storage is not None:
-                with contextlib.suppress(Error, RuntimeError):
-                    node.storage._recover()
+        recover(node.storage for node in nodes if node.storage is not None)
         raise
 
 
 def compute(*nodes: Node, options: Options | None = None) -> None:
     """Stores all of these, which are of one context, in one job."""
-    with locked(nodes[0].context):
+    with lock_of(nodes[0].context):
         for node in nodes:
             if len(nodes) > 1 and node.is_summary:
                 compute(node)
         while left := [node for node in dict.fromkeys(nodes) if not node.is_done]:
-            job = Job([(node, None) for node in left], are_stored=True)
+            job = Job(left)
             if job.stored_first is not None:
                 compute(job.stored_first)
                 continue
@@ -116,15 +115,16 @@ def evaluate(array: Array, need: int) -> Array:
     if (node := node_of(array)) is None:
         return array
     if need == NEED_LAYOUT:
-        return stand_in(array, open_context(node.context))
+        return stand_in(open_context(node.context), array.shape, array.dtype)
     if need == NEED_VALUES and array._steps and 0 in array.shape:
         return allocate(open_context(node.context), array.shape, array.dtype)
-    with locked(node.context):
-        if need == NEED_WHOLE or not array._steps:
-            compute(node)
-        elif not node.is_done and (values := _compute_part(node, array)) is not None:
-            return values
-        node_of(array)
+    if need == NEED_WHOLE or not array._steps:
+        compute(node)
+    else:
+        with lock_of(node.context):
+            if not node.is_done and (values := _compute_part(node, array)) is not None:
+                return values
+    node_of(array)
     return array
 
 
@@ -147,9 +147,11 @@ _lenders: set[int] = set()  # the id of each borrow whose end is awaited
 def _end_borrow(lender: int, span: places.Span) -> None:
     """Where the device cannot be used now, the borrow lasts until its readers have gone."""
     _lenders.discard(lender)
-    if not is_evaluating():
-        with contextlib.suppress(Error, RuntimeError, TimeoutError):
-            _protect(_readers_at(places.Place(span[0], span[1])), seconds=1)
+    readers = _readers_at(places.Place(span[0], span[1]))
+    for context in {operand.context for operand in readers}:
+        with contextlib.suppress(Error, RuntimeError), taking_if_free(context, 1) as is_taken:
+            if is_taken:
+                _protect([operand for operand in readers if operand.context is context])
 
 
 def _readers_at(place: places.Place) -> list[Operand]:
@@ -180,10 +182,10 @@ def _replacing(file: File) -> Iterator[None]:
 File.around_commit = _replacing
 
 
-def _protect(operands: Sequence[Operand], seconds: float = -1) -> None:
+def _protect(operands: Sequence[Operand]) -> None:
     """Their nodes are computed, or else given snapshots, whichever takes less memory."""
     for context in {operand.context for operand in operands if not operand.context.forked}:
-        with locked(context, seconds):
+        with lock_of(context):
             own = [operand for operand in operands if operand.context is context]
             _compute_if_possible(_summaries_above(own))
             views = {_identity(each.array): without_repeats(each.array) for each in _unread(own)}
@@ -236,7 +238,7 @@ def _take_snapshots(operands: Sequence[Operand]) -> None:
             operand.keep(taken[key])
         except (LostError, FileError) as failure:
             operand.failure = copy.copy(failure)  # without its traceback
-            operand.keep(stand_in(array, open_context(operand.context)))
+            operand.keep(stand_in(open_context(operand.context), array.shape, array.dtype))
 
 
 # ---- Copying ----
@@ -257,11 +259,11 @@ def copy_deferred(arrays: tuple[Any, Array], options: Options | None) -> None:
         dst = adapt(dst, "dst", context, writes=True)
     is_read_only = dst.readonly if isinstance(dst, Array) else not dst.flags.writeable
     if (dst.shape, dst.dtype) != (src.shape, src.dtype) or is_read_only:
-        _native.copy((dst, stand_in(src, context)), options)  # it raises the error
+        _native.copy((dst, stand_in(context, src.shape, src.dtype)), options)  # it raises the error
     target = _without_geometry(dst) if isinstance(dst, Array) else _plain(dst, context)
-    with locked(node.context):
+    with lock_of(node.context):
         if not node.is_done and _can_move_to(node, src, target):
-            is_copied = _move(node, target, options)
+            is_copied = _move(node, src, target, options)
         else:
             target._warn_readers()
             job = _job(node, src)
@@ -290,12 +292,12 @@ def _can_move_to(node: Node, src: Array, target: Array) -> bool:
     return is_all and not set(_unread(spoilt).values()).isdisjoint(nodes_under([node]))
 
 
-def _move(node: Node, target: Array, options: Options) -> bool:
+def _move(node: Node, src: Array, target: Array, options: Options) -> bool:
     """Computes the node into the target, which it reads from then on.
 
     So `x += y` needs no copy of `x` for the sake of `x + y`, which is about to be dropped.
     """
-    if not (job := _job(node, None)):
+    if not (job := _job(node, src)):
         return False
     node.take(None)  # the nodes that only it needed go, and so are not protected from this write
     job.run([target], options, are_blank=False)

@@ -2,18 +2,19 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import _native
 from .._adapt import adapt
 from .._array import Array
-from .._devices import Device
+from .._arrays import wrap
 from .._errors import Error, LostError
-from .._graph import Graph
-from .._kernel import Kernel
+from .._graph import recover
+from .._kernel import ROLES, Kernel
 from .._options import Options
+from .._types import layout
 from . import sources
 from .nodes import Node, Operand, Recipe, node_of, nodes_under
 from .places import Stamp
@@ -25,25 +26,66 @@ _ELEMENTS_PER_JOB, _MOST_SHARE_PER_JOB = 1 << 22, 1 / 8
 # How much of a folder of chunks is inspected for changes: so many entries, and one for so many
 # bytes that are read.
 _LEAST_ENTRIES, _BYTES_PER_ENTRY = 10_000, 4096
+_IN, _INOUT = (ROLES.index(role) + 1 for role in ("in", "inout"))
 
 
-class Value(NamedTuple):
-    """An array of the graph that a task computes."""
+class Value:
+    """An array that a task computes."""
 
-    number: int
-    """Its node's."""
-    region: Region
-    dtype: np.dtype[Any]
+    __slots__ = ("dtype", "may_have_gaps", "shape")
 
-
-class Task(NamedTuple):
-    kernel: Kernel
-    arguments: Mapping[str, Any]
-    """Values, arrays and numbers."""
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype = shape, dtype
+        self.may_have_gaps = False  # its kernel may leave elements as they were
 
 
-def _value(node: Node, region: Region) -> Value:
-    return Value(node.number, region, node.dtype)
+# A kernel, its values and arrays, and its numbers.
+Task = tuple[Kernel, Mapping[str, Any], Mapping[str, Any]]
+
+
+class _Demand:
+    """What a job needs of one node."""
+
+    __slots__ = ("share", "spent_above", "views", "whole")
+
+    def __init__(self) -> None:
+        self.whole: Value | None = None
+        self.views: dict[Region, tuple[Array, Value]] = {}
+        self.share = 0.0  # how much of the node will be computed, roughly
+        self.spent_above = 0.0  # the most `spent` of the nodes that read it
+
+    def add(self, node: Node, view: Array | None, share: float) -> Value:
+        """`share` is how much of the view is needed."""
+        if view is not None and view._steps and (region := region_of(view)) != node.region:
+            self.share = max(self.share, share * region.size / node.size)
+            return self.views.setdefault(region, (view, Value(region.shape, node.dtype)))[1]
+        self.share = max(self.share, share)
+        self.whole = self.whole or Value(node.shape, node.dtype)
+        return self.whole
+
+    def is_worth_storing(self, node: Node) -> bool:
+        """It is once other expressions have had as much of it computed as storing it would take."""
+        if node.is_summary:
+            return True
+        is_reshaped = bool(self.views) and any(
+            region.size == node.size
+            and isinstance(node.recipe and node.recipe.how, Kernel)
+            and sources.follows(region, node.shape, node.dtype.itemsize) is None
+            for region in self.views
+        )
+        return (is_reshaped or node.spent - self.spent_above > 0.999) and node.can_be_kept()
+
+    def pushed_down(self, recipe: Recipe) -> tuple[Region, Value, dict[str, Array]] | None:
+        """One view of an elementwise result is the same operation on that view of its operands."""
+        if self.whole or len(self.views) > 1 or isinstance(recipe.how, Kernel):
+            return None
+        [(region, (view, value))] = self.views.items()
+        arrays = {name: operand.array for name, operand in recipe.operands.items()}
+        try:
+            views = {name: replayed(own, view._steps) for name, own in arrays.items() if own.shape}
+        except Error:  # an operand cannot be reshaped
+            return None
+        return None if region.repeats else (region, value, arrays | views)
 
 
 def launch(kernel: Kernel, arguments: dict[str, Any], options: Options) -> Any:
@@ -56,79 +98,52 @@ class Job:
     It holds no node, so those that only it needed are free to go.
     """
 
-    def __init__(self, wanted: Sequence[tuple[Node, Array | None]], are_stored: bool) -> None:
-        """Each node comes with a view of it, or None for all. `are_stored` is of those."""
+    def __init__(self, nodes: Sequence[Node], view: Array | None = None) -> None:
+        """It computes the nodes in order to store them, or else that view of the only one."""
         self.stored_first: Node | None = None
         self._operands: list[Operand] = []  # while they live, a thread that writes one waits
         self._tasks: list[Task] = []  # last first
         self._stamps: dict[Stamp, float] = {}  # with the bytes that are read
-        self._may_skip: set[Value] = set()  # their kernels may leave elements as they were
-        demands: dict[Node, dict[Region, Array | None]] = {}
-        self._values = []
-        for node, view in wanted:
-            region = node.region if view is None else region_of(view)
-            demands.setdefault(node, {})[region] = view
-            self._values.append(_value(node, region))
-        self._describe(demands, set(demands) if are_stored else set())
-
-    def _describe(self, demands: dict[Node, dict[Region, Array | None]], stored: set[Node]) -> None:
-        shares = {
-            node: min(1, sum(own.size for own in demands[node]) / node.size) for node in demands
-        }
-        spent_above: dict[Node, float] = {}
-        for node in nodes_under(demands):
+        demands = {node: _Demand() for node in nodes}
+        self._values = [demands[node].add(node, view, 1) for node in nodes]
+        for node in nodes_under(nodes):
             if node.recipe is None:
                 raise LostError("the expression was lost when a copy over its own operand failed")
-            if node not in stored and _is_worth_storing(
-                node, demands[node], spent_above.get(node, 0)
-            ):
+            if (view is not None or node not in nodes) and demands[node].is_worth_storing(node):
                 self.stored_first = node
                 return
-            regions = demands[node]
-            covered = min(1, sum(region.size for region in regions) / node.size)
-            pushed = _pushed_down(node.recipe, regions)
-            for name, array in self._add(node, node.recipe, regions, pushed).items():
-                share = shares[node] / covered if pushed else shares[node]
-                self._note(node.recipe.operands[name], share * array.nbytes)
-                if (below := node_of(array)) is not None:
-                    region = region_of(array)
-                    demands.setdefault(below, {})[region] = array
-                    shares[below] = max(shares.get(below, 0), share * region.size / below.size)
-                    spent_above[below] = max(spent_above.get(below, 0), node.spent)
-        self._check_files()
-        for node, share in shares.items():
-            node.spent += max(share, min(_ELEMENTS_PER_JOB / node.size, _MOST_SHARE_PER_JOB))
+            self._add(node, node.recipe, demands)
+        if self._stamps:
+            self._check_files()
+        for node, demand in demands.items():
+            node.spent += max(demand.share, min(_ELEMENTS_PER_JOB / node.size, _MOST_SHARE_PER_JOB))
 
-    def _note(self, operand: Operand, nbytes: float) -> None:
-        if operand.failure:
-            raise copy.copy(operand.failure)
-        if operand.array._node is None:
+    def _add(self, node: Node, recipe: Recipe, demands: dict[Node, _Demand]) -> None:
+        demand = demands[node]
+        share = demand.share
+        if pushed := demand.pushed_down(recipe):
+            region, made, arrays = pushed
+            share *= node.size / region.size
+        else:
+            made, arrays = demand.whole or Value(node.shape, node.dtype), {}
+            made.may_have_gaps = isinstance(recipe.how, Kernel)
+            for region, (_, value) in demand.views.items():
+                kernel, scalars = sources.view_kernel(region, node.shape, node.dtype.itemsize)
+                self._tasks.append((kernel, {"src": made, "dst": value}, scalars))
+        arguments: dict[str, Array | Value] = {recipe.output: made}
+        for name, operand in recipe.operands.items():
+            if operand.failure:
+                raise copy.copy(operand.failure)
+            array = arguments[name] = arrays.get(name, operand.array)
+            if (below := node_of(array)) is not None:
+                needed = demands.get(below) or demands.setdefault(below, _Demand())
+                needed.spent_above = max(needed.spent_above, node.spent)
+                arguments[name] = needed.add(below, array, share)
+                continue
             self._operands.append(operand)
-        if operand.stamp:
-            self._stamps[operand.stamp] = nbytes
-
-    def _add(
-        self,
-        node: Node,
-        recipe: Recipe,
-        regions: Mapping[Region, Array | None],
-        pushed: dict[str, Array] | None,
-    ) -> dict[str, Array]:
-        """Adds the node's tasks, and returns the arrays that they read."""
-        made = next(iter(regions)) if pushed else node.region
-        for region in regions.keys() - {made}:
-            kernel, scalars = sources.view_kernel(region, node.shape, node.dtype.itemsize)
-            ends = {"src": _value(node, made), "dst": _value(node, region)}
-            self._tasks.append(Task(kernel, ends | scalars))
-        arrays = pushed or {name: operand.array for name, operand in recipe.operands.items()}
-        arguments = {**recipe.scalars, recipe.output: _value(node, made)}
-        for name, array in arrays.items():
-            below = node_of(array)
-            arguments[name] = array if below is None else _value(below, region_of(array))
-        self._tasks.append(Task(recipe.kernel(len(made.shape)), arguments))
-        if isinstance(recipe.how, Kernel):
-            self._may_skip.add(_value(node, made))
-        return arrays
+            if operand.stamp:
+                self._stamps[operand.stamp] = share * array.nbytes
+        self._tasks.append((recipe.kernel(len(made.shape)), arguments, recipe.scalars))
 
     def _check_files(self) -> None:
         earliest: dict[str, Stamp] = {}
@@ -138,90 +153,71 @@ class Job:
             read = sum(nbytes for own, nbytes in self._stamps.items() if own.path == path)
             stamp.check(_LEAST_ENTRIES + int(read) // _BYTES_PER_ENTRY)
 
-    def run(self, targets: Sequence[Any], options: Options, are_blank: bool) -> None:
-        """Writes each view that was wanted to its target. `are_blank` if those hold zeros."""
+    def run(self, targets: Sequence[Array], options: Options, are_blank: bool) -> None:
+        """Writes what was asked for to the targets. `are_blank` if those hold zeros."""
         tasks, given = self._tasks[::-1], {}
         for value, target in zip(self._values, targets, strict=True):
-            if are_blank or value not in self._may_skip:
+            if are_blank or not value.may_have_gaps:
                 given[value] = target
             else:
                 kernel = sources.elementwise_kernel(sources.identity(value.dtype), target.ndim)
-                tasks.append(Task(kernel, {"a0": value, "dst": target}))
+                given[copied := Value(value.shape, value.dtype)] = target
+                tasks.append((kernel, {"a0": value, "dst": copied}, {}))
         if len(tasks) > 1:
-            _run_graph(tasks, given, options)
+            _Graph(given, options).run(tasks)
             return
-        kernel, arguments = tasks[0]
-        bound = {
-            name: given[own] if isinstance(own, Value) else own for name, own in arguments.items()
-        }
-        launch(kernel, bound, options)
+        kernel, arguments, scalars = tasks[0]
+        bound = {name: given[own] if type(own) is Value else own for name, own in arguments.items()}
+        launch(kernel, {**bound, **scalars}, options)
 
 
-def _is_worth_storing(node: Node, regions: Mapping[Region, Any], spent_above: float) -> bool:
-    """It is once other expressions have had as much of it computed as storing it would take."""
-    if node.is_summary:
-        return True
-    is_reshaped = isinstance(node.recipe and node.recipe.how, Kernel) and any(
-        region.size == node.size
-        and sources.follows(region, node.shape, node.dtype.itemsize) is None
-        for region in regions
-    )
-    return (is_reshaped or node.spent - spent_above > 0.999) and node.can_be_kept()
+class _Graph:
+    """One that runs once, as the extension takes it. ferry.Graph would take longer than the job."""
 
+    def __init__(self, targets: Mapping[Value, Array], options: Options) -> None:
+        assert options.context is not None
+        self._targets, self._options, self._context = targets, options, options.context
+        self._names: dict[int, str] = {}  # by the id of a value or an array
+        self._values: list[tuple[Any, ...]] = []
+        self._signature: list[tuple[str, int, int]] = []
+        self._arrays: list[Array] = []
+        self._plain_outputs: list[Array] = []
 
-def _pushed_down(recipe: Recipe, regions: Mapping[Region, Array | None]) -> dict[str, Array] | None:
-    """One view of an elementwise result is the same operation on that view of its operands."""
-    (region, view), *others = regions.items()
-    if (
-        others
-        or view is None
-        or not view._steps
-        or region.repeats
-        or isinstance(recipe.how, Kernel)
-    ):
-        return None
-    try:
-        return {
-            name: replayed(operand.array, view._steps) if operand.array.shape else operand.array
-            for name, operand in recipe.operands.items()
-        }
-    except Error:  # an operand cannot be reshaped
-        return None
+    def _add(self, own: Value | Array) -> str:
+        name = self._names[id(own)] = f"t{len(self._values)}"
+        writes = isinstance(own, Value)
+        if isinstance(own, Value):
+            if own not in self._targets:
+                self._values.append((name, None, None, layout(own.shape, own.dtype), 0, 0))
+                return name
+            own = self._targets[own]
+        if own._context is not self._context:  # wrap() alone would take it as if to write it
+            own = wrap(adapt(own, name, self._context, writes), name, self._context, writes=writes)
+        self._values.append((name, own, None, None, own._is_plain, own._is_plain))
+        self._signature.append((name, _INOUT if writes else _IN, 0))
+        self._arrays.append(own)
+        if writes and own._is_plain:
+            self._plain_outputs.append(own)
+        return name
 
+    def _describe(self, task: Task) -> tuple[Any, ...]:
+        kernel, arrays, scalars = task
+        arguments: list[tuple[str, str | None, Any]] = [
+            (name, self._names.get(id(own)) or self._add(own), None) for name, own in arrays.items()
+        ]
+        for name in kernel._outputs:
+            if name not in arrays:
+                arguments.append((name, f"t{len(self._values)}", None))
+                self._values.append((arguments[-1][1], None, None, None, 0, 0))
+        arguments += [(name, None, number) for name, number in scalars.items()]
+        return kernel._program, tuple(arguments), None, None
 
-def _run_graph(tasks: Sequence[Task], given: Mapping[Value, Any], options: Options) -> None:
-    context = options.context
-    assert context is not None
-    graph = Graph()
-    names: dict[Value | int, str] = {}
-
-    def name_of(argument: Any, writes: bool) -> Any:
-        if not isinstance(argument, Value | Array | np.ndarray):
-            return argument
-        key = argument if isinstance(argument, Value) else id(argument)
-        if key not in names:
-            name = names[key] = f"t{len(names)}"
-            array = given.get(key, argument) if isinstance(key, Value) else argument
-            if isinstance(array, Value):
-                graph.temporary(name, array.region.shape, array.dtype)
-            else:
-                graph.array(name, _usable(array, context, writes))
-        return names[key]
-
-    for number, (kernel, arguments) in enumerate(tasks):
-        outputs = [own.name for own in kernel.parameters if own.is_array and own.role != "in"]
-        named = {name: name_of(own, name in outputs) for name, own in arguments.items()}
-        for name in outputs:
-            if name not in named:
-                graph.temporary(named.setdefault(name, f"{name}{number}."))
-        graph.task(kernel, named)
-    plan = graph.plan(device=Device(context), batch=options.batch)
-    plan._options = options._replace(batch=0)
-    plan()
-
-
-def _usable(array: Any, context: _native.Context, writes: bool) -> Any:
-    """A plan would take an array of another device as if to write it."""
-    if isinstance(array, Array) and array._context is not context:
-        return adapt(array, "operand", context, writes)
-    return array
+    def run(self, tasks: Sequence[Task]) -> None:
+        described = tuple(map(self._describe, tasks))
+        parts = tuple(self._signature), tuple(self._arrays), tuple(self._values), described
+        plan = _native.make_plan(self._context, "the expression", *parts, (), 0, 0, True)
+        try:
+            plan.run({}, self._options)
+        except BaseException:
+            recover(self._plain_outputs)
+            raise

@@ -1,20 +1,14 @@
 """The sizes by which the engine chooses between deferring a result and storing it."""
 
-import functools
-
 from .. import _native
-from .._devices import budget_of, checking_context
+from .._devices import budget_of, most_bytes_in_ram
+
+__all__ = ["LEAST_DEFERRED_BYTES", "MOST_LARGE_NODES", "MOST_NODES", "most_bytes_in_ram", "most_bytes_kept"]
 
 # A smaller result is computed at once, as a launch then costs less than planning a graph would.
 LEAST_DEFERRED_BYTES = 1 << 20
 # An expression is computed when it has so many nodes; one that is too large to keep, at the second.
 MOST_NODES, MOST_LARGE_NODES = 32, 256
-
-
-@functools.cache
-def most_bytes_in_ram() -> int:
-    """A larger result is kept on disk."""
-    return budget_of(checking_context()) // 4
 
 
 def most_bytes_kept(context: _native.Context) -> int:

@@ -99,6 +99,10 @@ class Node:
         self.readers: Readers = set()
         self.spent = 0.0  # how many times it has been computed, in parts and not stored
         self.is_summary = False  # any part of it takes as long as all, so it is always stored
+        self.most_nodes = 1  # no fewer than it has, with those that it waits for
+        for operand in recipe.operands.values():
+            if (below := operand.array._node) is not None:
+                self.most_nodes += below.most_nodes
         self.take(recipe)
 
     @property
@@ -152,26 +156,24 @@ def open_context(context: _native.Context) -> _native.Context:
 
 
 _locks: weakref.WeakKeyDictionary[_native.Context, threading.RLock] = weakref.WeakKeyDictionary()
-_thread = threading.local()
 
 
-def is_evaluating() -> bool:
-    return getattr(_thread, "depth", 0) > 0
+def lock_of(context: _native.Context) -> threading.RLock:
+    """It keeps other threads from computing or changing the context's nodes."""
+    context = open_context(context)
+    return _locks.get(context) or _locks.setdefault(context, threading.RLock())
 
 
 @contextlib.contextmanager
-def locked(context: _native.Context, seconds: float = -1) -> Iterator[None]:
-    """Keeps other threads from computing or changing the context's nodes."""
-    context = open_context(context)
-    lock = _locks.get(context) or _locks.setdefault(context, threading.RLock())
-    if not lock.acquire(timeout=seconds):
-        raise TimeoutError
+def taking_if_free(context: _native.Context, seconds: float) -> Iterator[bool]:
+    """For a finalizer, which may interrupt the holder itself, or a job that the holder awaits."""
+    lock = lock_of(context)
+    is_taken = not lock._is_owned() and lock.acquire(timeout=seconds)  # type: ignore[attr-defined]
     try:
-        _thread.depth = getattr(_thread, "depth", 0) + 1
-        yield
+        yield is_taken
     finally:
-        _thread.depth -= 1
-        lock.release()
+        if is_taken:
+            lock.release()
 
 
 os.register_at_fork(after_in_child=_locks.clear)

@@ -78,8 +78,9 @@ def place_of(array: Array | None, span: Span) -> Place:
         return Place(span[0], span[1], (os.fsdecode(span[2]),) if span[2] else ())
     if isinstance(dataset, File) and dataset.new is not None:
         return Place(draft=dataset)
-    location = _location(dataset)
-    return Place(paths=(location.path,)) if location else Place(is_unknown=True)
+    if location := _location(dataset):
+        return Place(paths=(location.path,))
+    return Place(is_unknown=array is not None and not isinstance(array._origin[0], Distinct))
 
 
 def shows_changes(array: Array) -> bool:

@@ -73,9 +73,9 @@ def snapshot(array: Array, context: _native.Context) -> Array:
     return made if values is array else made.broadcast_to(array.shape)
 
 
-def stand_in(array: Array, context: _native.Context) -> Array:
+def stand_in(context: _native.Context, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """It has the type and the shape, but no memory and no values."""
-    described = layout(array.shape, array.dtype)
+    described = layout(shape, dtype)
     made = _native.wrap_store(
         context, described, None, Grid((), None, 1), b"", b"", None, True, False
     )

@@ -5,23 +5,44 @@
 #include "common/layout.h"
 #include "layout/view.h"
 
-/* Returns the context of the arrays and sets their shape, or else returns NULL. */
-static fp_context *find_shape(PyObject *operands, ferry_layout *shape) {
+static bool is_in_memory(const fp_array *array, ferry_layout *layout) {
+    return !array->deferred && !array->geometry && !array->root->is_store &&
+           ferry_get_layout(array->handle, layout) == FERRY_OK;
+}
+
+static bool have_one_shape(const ferry_layout *a, const ferry_layout *b) {
+    return a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+}
+
+/* Widens `common` by NumPy's rule, or returns false. */
+static bool broadcast(ferry_layout *common, const ferry_layout *other) {
+    ferry_layout wide = common->rank < other->rank ? *other : *common;
+    const ferry_layout *narrow = common->rank < other->rank ? common : other;
+    for (int axis = 0; axis < narrow->rank; axis++) {
+        int64_t *extent = &wide.shape[wide.rank - narrow->rank + axis], own = narrow->shape[axis];
+        if (*extent != 1 && own != 1 && own != *extent)
+            return false;
+        *extent = own == 1 ? *extent : own;
+    }
+    *common = wide;
+    return true;
+}
+
+/* Returns the context of the arrays and sets their common shape, or else returns NULL. */
+static fp_context *find_shape(PyObject *operands, ferry_layout *common) {
     fp_context *context = NULL;
+    *common = (ferry_layout){0};
     for (Py_ssize_t i = 0; i < PyTuple_Size(operands); i++) {
         PyObject *operand = PyTuple_GetItem(operands, i);
         if (!fp_is_array(operand))
             continue;
         const fp_array *array = (fp_array *)operand;
         ferry_layout own;
-        if (array->deferred || array->geometry || array->root->is_store ||
-            ferry_get_layout(array->handle, &own) != FERRY_OK)
-            return NULL;
-        if (context && (array->context != context || own.rank != shape->rank ||
-                        memcmp(own.shape, shape->shape, sizeof own.shape) != 0))
+        if (!is_in_memory(array, &own) || (context && array->context != context) ||
+            !broadcast(common, &own))
             return NULL;
         context = array->context;
-        *shape = own;
     }
     return context && !context->is_closed ? context : NULL;
 }
@@ -51,37 +72,53 @@ static bool is_small(const ferry_layout *layout, int64_t most_bytes) {
            fy_view_bytes(&view) < most_bytes;
 }
 
+static bool can_hold(PyObject *into, const fp_context *context, const ferry_layout *layout) {
+    const fp_array *array = (fp_array *)into;
+    ferry_layout own;
+    return fp_is_array(into) && is_in_memory(array, &own) && array->context == context &&
+           !array->is_read_only && own.type == layout->type && have_one_shape(&own, layout);
+}
+
 /* Python's own numbers are quicker to pass than NumPy's. */
-static PyObject *arguments_of(PyObject *operands, fp_array *result) {
+static PyObject *as_argument(PyObject *given, const ferry_layout *layout) {
+    if (!fp_is_array(given))
+        return PyFloat_Check(given) ? Py_NewRef(given) : PyObject_CallMethod(given, "item", NULL);
+    ferry_layout own;
+    if (ferry_get_layout(((fp_array *)given)->handle, &own) != FERRY_OK ||
+        have_one_shape(&own, layout))
+        return Py_NewRef(given);
+    return PyObject_CallMethod(given, "_broadcast", "(N)",
+                               fp_axes_tuple(layout->rank, layout->shape));
+}
+
+static int run(PyObject *program, PyObject *operands, PyObject *result,
+               const ferry_layout *layout) {
     Py_ssize_t count = PyTuple_Size(operands);
     PyObject *args = PyTuple_New(count + 1);
     for (Py_ssize_t i = 0; args && i <= count; i++) {
-        PyObject *given = i < count ? PyTuple_GetItem(operands, i) : (PyObject *)result;
-        PyObject *argument = fp_is_array(given) || PyFloat_Check(given)
-                                 ? Py_NewRef(given)
-                                 : PyObject_CallMethod(given, "item", NULL);
+        PyObject *argument = as_argument(i < count ? PyTuple_GetItem(operands, i) : result, layout);
         if (!argument || PyTuple_SetItem(args, i, argument) < 0)
             Py_CLEAR(args);
     }
-    return args;
+    int status = args ? fp_launch(program, args) : -1;
+    Py_XDECREF(args);
+    return status;
 }
 
-static PyObject *run(PyObject *program, fp_context *context, const ferry_layout *layout,
-                     PyObject *operands) {
+static PyObject *make_result(fp_context *context, const ferry_layout *layout, int64_t most_bytes,
+                             PyObject *into) {
+    if (can_hold(into, context, layout))
+        return Py_NewRef(into);
+    if (!is_small(layout, most_bytes))
+        Py_RETURN_NONE;
     fp_array *result = fp_array_to_overwrite(context, layout);
-    if (!result)
-        return NULL;
-    PyObject *args = arguments_of(operands, result);
-    if (!args || fp_launch(program, args) < 0)
-        Py_CLEAR(result);
-    else
+    if (result)
         result->root->leaves_spare = true;
-    Py_XDECREF(args);
     return (PyObject *)result;
 }
 
 static PyObject *operate(PyObject *find, PyObject *operation, PyObject *operands,
-                         int64_t most_bytes) {
+                         int64_t most_bytes, PyObject *into) {
     ferry_layout layout;
     fp_context *context = find_shape(operands, &layout);
     if (!context)
@@ -92,19 +129,21 @@ static PyObject *operate(PyObject *find, PyObject *operation, PyObject *operands
     PyObject *result = NULL;
     if (PyArg_ParseTuple(found, "O!i", fp_program_type, &program, &layout.type)) {
         layout.element_size = (int64_t)ferry_type_size(layout.type);
-        result = is_small(&layout, most_bytes) ? run(program, context, &layout, operands)
-                                               : Py_NewRef(Py_None);
+        result = make_result(context, &layout, most_bytes, into);
     }
+    if (result && result != Py_None && run(program, operands, result, &layout) < 0)
+        Py_CLEAR(result);
     Py_DECREF(found);
     return result;
 }
 
 PyObject *fp_operate(PyObject *Py_UNUSED(module), PyObject *const *given, Py_ssize_t count) {
-    if (count != 4)
-        return PyErr_Format(PyExc_TypeError, "operate() takes four arguments");
+    if (count != 5)
+        return PyErr_Format(PyExc_TypeError, "operate() takes five arguments");
     int64_t most_bytes = PyLong_AsLongLong(given[3]);
     PyObject *operands = PyErr_Occurred() ? NULL : PySequence_Tuple(given[2]);
-    PyObject *result = operands ? operate(given[0], given[1], operands, most_bytes) : NULL;
+    PyObject *result =
+        operands ? operate(given[0], given[1], operands, most_bytes, given[4]) : NULL;
     Py_XDECREF(operands);
     return result;
 }

@@ -168,10 +168,10 @@ static int make(holdings *held, draft *work) {
 PyObject *fp_make_plan(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *context = NULL, *title = NULL, *parameters = NULL, *arrays = NULL, *values = NULL;
     draft work = {0};
-    if (!PyArg_ParseTuple(args, "O!UOO!O!O!O!KK", fp_context_type, &context, &title, &parameters,
+    if (!PyArg_ParseTuple(args, "O!UOO!O!O!O!KK|K", fp_context_type, &context, &title, &parameters,
                           &PyTuple_Type, &arrays, &PyTuple_Type, &values, &PyTuple_Type,
                           &work.task_items, &PyTuple_Type, &work.repeat_items, &work.graph.batch,
-                          &work.graph.memory))
+                          &work.graph.memory, &work.graph.runs_once))
         return NULL;
     plan *self = (plan *)PyType_GenericAlloc(fp_plan_type, 0);
     if (!self)
