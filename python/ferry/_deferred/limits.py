@@ -3,7 +3,13 @@
 from .. import _native
 from .._devices import budget_of, most_bytes_in_ram
 
-__all__ = ["LEAST_DEFERRED_BYTES", "MOST_LARGE_NODES", "MOST_NODES", "most_bytes_in_ram", "most_bytes_kept"]
+__all__ = [
+    "LEAST_DEFERRED_BYTES",
+    "MOST_LARGE_NODES",
+    "MOST_NODES",
+    "most_bytes_in_ram",
+    "most_bytes_kept",
+]
 
 # A smaller result is computed at once, as a launch then costs less than planning a graph would.
 LEAST_DEFERRED_BYTES = 1 << 20

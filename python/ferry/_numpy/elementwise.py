@@ -75,8 +75,13 @@ def _loop(ufunc: np.ufunc, dtype: DType | None, *kinds: Kind) -> _Loop:
     )
 
 
-def apply(ufunc: np.ufunc, *inputs: Any, dtype: DType | None = None) -> Any:
-    """The ufunc's result, or a tuple of them. One of the inputs is a ferry.Array."""
+def apply(
+    ufunc: np.ufunc, *inputs: Any, dtype: DType | None = None, into: Array | None = None
+) -> Any:
+    """The ufunc's result, or a tuple of them. One of the inputs is a ferry.Array.
+
+    It is `into` itself if it could be computed there.
+    """
     operands, kinds = list(inputs), []
     for own in inputs:  # this is the path of every operator, so it is kept short
         if isinstance(own, Array) or type(own) in SCALAR_TYPES:
@@ -97,7 +102,7 @@ def apply(ufunc: np.ufunc, *inputs: Any, dtype: DType | None = None) -> Any:
             return _with_huge_integer(ufunc, operands, at, make)
     if len(results) == 1:
         text, result_type, helpers = results[0]
-        return _deferred.elementwise(text, operands, result_type, helpers)
+        return _deferred.elementwise(text, operands, result_type, helpers, into)
     return tuple(evaluate(text, operands, result_type) for text, result_type, _ in results)
 
 
@@ -228,8 +233,9 @@ def call_ufunc(
     wanted = None if dtype is None else element_type(dtype)
     if out is not None and not any(isinstance(own, Array) for own in inputs):
         inputs = as_operands(inputs)
-    results = apply(ufunc, *inputs, dtype=wanted)
-    if out is None:
+    into = out[0] if out and isinstance(out[0], Array) else None
+    results = apply(ufunc, *inputs, dtype=wanted, into=into)
+    if out is None or results is into:
         return results
     if ufunc.nout == 1:
         return deliver(results, out[0], casting)
