@@ -15,15 +15,18 @@ endif()
 
 # Each public name, in order, and the file that defines it.
 set(standard
-    affine:affine argmax:reductions argmax_along:along argmin:reductions argmin_along:along box:box
-    compress:compaction convert:convert convolve:convolve correlate:convolve correlate1d:weighted
+    affine:affine affine_transform:splines argmax:reductions argmax_along:along argmin:reductions
+    argmin_along:along binary_dilation:binary binary_erosion:binary box:box compress:compaction
+    convert:convert convolve:convolve correlate:convolve correlate1d:weighted
     count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window distance:distance
-    erode:window fft:fourier fftn:fourier fill_holes:components gaussian:gaussian
+    erode:window fft:fourier fftn:fourier fill_holes:components fourier_ellipsoid:spectra
+    fourier_gaussian:spectra fourier_shift:spectra fourier_uniform:spectra gaussian:gaussian
     histogram:histogram ifft:fourier ifftn:fourier irfft:fourier irfftn:fourier label:components
-    label_by:components maximum:reductions maximum_along:along measure:measure median:median
-    minimum:reductions minimum_along:along nonzero:compaction product_along:along
-    propagate:components quantile:quantile rank_filter:footprint resize:resize rfft:fourier
-    rfftn:fourier scale:convert sum:reductions sum_along:along)
+    label_by:components map_coordinates:splines maximum:reductions maximum_along:along
+    measure:measure median:median minimum:reductions minimum_along:along nonzero:compaction
+    product_along:along propagate:components quantile:quantile rank_filter:footprint resize:resize
+    rfft:fourier rfftn:fourier scale:convert spline_filter:splines sum:reductions sum_along:along
+    zoom:splines)
 
 set(code "#include \"lang/standard.h\"\n\n")
 file(READ ${CMAKE_CURRENT_LIST_DIR}/numbers.fy helpers HEX)
@@ -37,7 +40,7 @@ foreach(path IN LISTS files)
   get_filename_component(name "${path}" NAME_WE)
   if(standard MATCHES ":${name}(;|$)")
     file(READ "${path}" bytes HEX)
-    if(name MATCHES "^(affine|resize)$")
+    if(name MATCHES "^(affine|resize|splines)$")
       string(APPEND bytes "${interpolation}")
     elseif(name MATCHES "^(along|quantile)$")
       string(APPEND bytes "${axes}")

@@ -41,6 +41,15 @@ static void lend(const ferry_geometry *input, bool is_warped, ferry_geometry *ou
     }
 }
 
+/* Whether a standard kernel puts the values where its input's positions no longer hold. */
+static bool warps(const char *standard) {
+    static const char *const names[] = {"affine", "affine_transform", "map_coordinates", "zoom"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(standard, names[i]) == 0)
+            return true;
+    return false;
+}
+
 /* The lender is the first input of the output's shape that has anything to lend. That of a kernel
  * which resamples is its `src`, whatever the shape. */
 ferry_status ferry_inherit_geometry(const char *standard, size_t count,
@@ -49,7 +58,7 @@ ferry_status ferry_inherit_geometry(const char *standard, size_t count,
     FY_REQUIRE((inputs != NULL || count == 0) && output != NULL && lender != NULL);
     FY_REQUIRE(output->rank >= 0 && output->rank <= FERRY_MAX_RANK);
     FY_REQUIRE_UNRESERVED(output);
-    bool is_warped = standard && strcmp(standard, "affine") == 0;
+    bool is_warped = standard && warps(standard);
     bool resamples = is_warped || (standard && strcmp(standard, "resize") == 0);
     *lender = -1;
     for (size_t i = 0; i < count && *lender < 0; i++) {

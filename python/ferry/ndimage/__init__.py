@@ -4,7 +4,15 @@ NumPy's arrays give NumPy's, Ferry's arrays and files give deferred ones, and Da
 give their own kind.
 """
 
+from ._binary import (
+    binary_closing,
+    binary_dilation,
+    binary_erosion,
+    binary_hit_or_miss,
+    binary_opening,
+)
 from ._correlation import convolve, convolve1d, correlate, correlate1d, laplace, prewitt, sobel
+from ._fourier import fourier_ellipsoid, fourier_gaussian, fourier_shift, fourier_uniform
 from ._grey import (
     black_tophat,
     grey_closing,
@@ -14,6 +22,15 @@ from ._grey import (
     morphological_gradient,
     morphological_laplace,
     white_tophat,
+)
+from ._interpolation import (
+    affine_transform,
+    map_coordinates,
+    rotate,
+    shift,
+    spline_filter,
+    spline_filter1d,
+    zoom,
 )
 from ._left_out import (
     distance_transform_bf,
@@ -43,15 +60,25 @@ from ._smoothing import (
     uniform_filter,
     uniform_filter1d,
 )
-from ._structures import generate_binary_structure
+from ._structures import generate_binary_structure, iterate_structure
 
 __all__ = [
+    "affine_transform",
+    "binary_closing",
+    "binary_dilation",
+    "binary_erosion",
+    "binary_hit_or_miss",
+    "binary_opening",
     "black_tophat",
     "convolve",
     "convolve1d",
     "correlate",
     "correlate1d",
     "distance_transform_bf",
+    "fourier_ellipsoid",
+    "fourier_gaussian",
+    "fourier_shift",
+    "fourier_uniform",
     "gaussian_filter",
     "gaussian_filter1d",
     "gaussian_gradient_magnitude",
@@ -66,8 +93,10 @@ __all__ = [
     "grey_dilation",
     "grey_erosion",
     "grey_opening",
+    "iterate_structure",
     "labeled_comprehension",
     "laplace",
+    "map_coordinates",
     "maximum_filter",
     "maximum_filter1d",
     "median_filter",
@@ -78,10 +107,15 @@ __all__ = [
     "percentile_filter",
     "prewitt",
     "rank_filter",
+    "rotate",
+    "shift",
     "sobel",
+    "spline_filter",
+    "spline_filter1d",
     "uniform_filter",
     "uniform_filter1d",
     "vectorized_filter",
     "watershed_ift",
     "white_tophat",
+    "zoom",
 ]

@@ -11,7 +11,7 @@ The same lines serve NumPy's, Ferry's, Dask's and xarray's arrays.
 import functools
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,11 @@ def standard(name: str, member: str | None = None) -> Kernel:
     """A standard kernel, or another kernel or pipeline of the file that has it."""
     text, file, _ = _native.standard_sources()[name]
     return Kernel((text, file, member or name))
+
+
+def for_each_axis(name: str, values: Iterable[Any]) -> dict[str, Any]:
+    """The arguments for a kernel's list, such as sigma0 and sigma1."""
+    return {f"{name}{axis}": value for axis, value in enumerate(values)}
 
 
 def _unwrapped(value: Any, writes: bool) -> Operand:
