@@ -6,7 +6,7 @@ requires (rank >= 0, rank < k.product * shape.product, k.product * shape.product
     select_in_footprint(src, footprint, dst, rank, k / 2..., shape / 2..., mode, cval);
 }
 
-// ---- Any rank ----
+// ---- An element of any rank ----
 
 pipeline select_in_footprint(in T src[n...][extent{d, h, w}...],
                              in F footprint[k...][shape{shape_z, shape_y, shape_x}...],
@@ -69,7 +69,7 @@ for (i < n...) {
     dst[i...] = result_of(found, has_nan);
 }
 
-// Sorts the elements that `mask` has. The compiler drops the comparisons that the result does not need.
+// Sorts the elements that `mask` has. The compiler drops the comparisons that no result needs.
 kernel select_in_mask(in T src[n...] border(mode, cval), out U dst[n...], const i32 rank,
                       const i32 sizes..., const i32 margin..., const u64 mask,
                       const i32 mode = BORDER_MIRROR, T cval = 0)
@@ -103,16 +103,89 @@ for (i < n...) {
     dst[i...] = result;
 }
 
-// A footprint is a set of chords along one axis (Urbach and Wilkinson). Tables hold the extremes of
-// 1, 4, 16 and 64 elements along it, so a few taps cover a chord. Those of each table end in turn at
-// `end0` to `end2`, and then at `count`.
-pipeline extreme_of_chords(in T src[n...], in i32 offsets[count][axes], out T dst[n...],
+T neutral(bool is_least) {
+    return (T)2 == (T)1 ? (T)is_least : is_least ? (T)INFINITY : (T)-INFINITY;
+}
+
+// A ball or its like: a footprint that is its own mirror image along each axis, and has one chord in
+// each row. It is a stack of slabs `along` one axis, whose rows lie side by side `across` another,
+// or -1, and run along `axis`. The words `w0` to `w7` have a byte for each row of one quarter, from
+// the middle outwards and slab by slab: how many elements its chord has from the middle on. No chord
+// is longer than that of its row in the middle slab.
+pipeline extreme_of_ball(in T src[n...], out T dst[n...], bool is_least, i32 along, i32 across,
+                         i32 axis, i32 slabs, i32 rows, i64 sizes..., i64 margin..., i32 mode,
+                         T cval, u64 w0, u64 w1, u64 w2, u64 w3, u64 w4, u64 w5, u64 w6, u64 w7) {
+    i64 lengths... = n.axis == along ? n : 1;
+    i32 run = clamp(min(4 * slabs, whole_runs(lengths.product, 16)), 16, 256);
+    T padded[(n.axis == along ? whole_runs(n, run) : n) + sizes - 1...];
+    pad(src, padded, margin..., mode, cval);
+    join_slabs(dst, padded, is_least, along, across, axis, slabs, rows, run, sizes / 2..., w0, w1,
+               w2, w3, w4, w5, w6, w7);
+}
+
+// Takes one more slab into the windows that are `open`, of which the first is then complete. Each
+// chord grows from the next shorter, and serves every slab that has it.
+void take_slab(inout T open[slabs], in T padded[m...], i64 at..., bool is_least, i32 across,
+               i32 axis, i32 rows, in u64 words[]) {
+    const i32 quarter = rows / 2 + 1;
+    T extremes[slabs / 2 + 1];
+    for (const i32 slab = 0; slab <= slabs / 2; slab++)
+        extremes[slab] = neutral(is_least);
+    for (const i32 row = -(rows / 2); row <= rows / 2; row++) {
+        const i32 most = half_chord(words, abs(row));
+        T values[max(2 * most - 1, 1)], chords[most + 1] = {neutral(is_least)};
+        for (const i32 k = 1 - most; k < most; k++)
+            values[most - 1 + k] =
+                padded[at + (at.axis == across ? row : at.axis == axis ? k : 0)...];
+        for (const i32 k = 0; k < most; k++)
+            chords[k + 1] = extreme(is_least, chords[k],
+                                    extreme(is_least, values[most - 1 - k], values[most - 1 + k]));
+        for (const i32 slab = 0; slab <= slabs / 2; slab++)
+            extremes[slab] = extreme(is_least, extremes[slab],
+                                     chords[half_chord(words, slab * quarter + abs(row))]);
+    }
+    for (const i32 k = 0; k < slabs - 1; k++)
+        open[k] = extreme(is_least, open[k + 1], extremes[abs(k - slabs / 2)]);
+    open[slabs - 1] = extremes[slabs / 2];
+}
+
+i32 half_chord(in u64 words[], i32 row) {
+    return words[row / 8] >> row % 8 * 8 & 255;
+}
+
+// No index reaches the border, which only makes the code that checks them shorter.
+kernel join_slabs(out T dst[n...], in T padded[m...] clamp, const bool is_least, const i32 along,
+                  const i32 across, const i32 axis, const i32 slabs, const i32 rows, const i32 run,
+                  const i32 middle..., const u64 w0, const u64 w1, const u64 w2, const u64 w3,
+                  const u64 w4, const u64 w5, const u64 w6, const u64 w7)
+for (i < (n.axis == along ? (n + run - 1) / run : n)...) {
+    const u64 words[] = {w0, w1, w2, w3, w4, w5, w6, w7};
+    const i64 first... = i.axis == along ? run * i : i + middle;
+    T open[slabs];
+    for (i32 k = 0; k < slabs - 1; k++)
+        take_slab(open, padded, i.axis == along ? first + k : first..., is_least, across, axis, rows,
+                  words);
+    for (i32 k = 0; k < run; k++) {
+        take_slab(open, padded, i.axis == along ? first + (k + slabs - 1) : first..., is_least,
+                  across, axis, rows, words);
+        bool is_inside = true;
+        is_inside = is_inside && (i.axis != along || run * i + k < n)...;
+        if (is_inside)
+            dst[i.axis == along ? run * i + k : i...] = open[0];
+    }
+}
+
+// Any other footprint is a set of chords along one axis (Urbach and Wilkinson). Tables hold the
+// extremes of 1, 4, 16 and 64 elements along it, so a few taps cover a chord. Those of each table
+// end in turn at `end0` to `end2`, and then at `count`.
+pipeline extreme_of_chords(in T src[n...], in O offsets[count][axes], out T dst[n...],
                            bool is_least, i32 axis, i64 end0, i64 end1, i64 end2, i64 sizes...,
                            i64 margin..., i32 mode, T cval) {
     i32 run = run_of_taps(n...);
     i64 m... = whole_runs(n, run_along(n.axis, n.rank, run)) + sizes - 1;
     T ones[m...], fours[m.axis == axis ? max(m - 3, 0) : m...];
-    T sixteens[m.axis == axis ? max(m - 15, 0) : m...], widest[m.axis == axis ? max(m - 63, 0) : m...];
+    T sixteens[m.axis == axis ? max(m - 15, 0) : m...];
+    T widest[m.axis == axis ? max(m - 63, 0) : m...];
     pad(src, ones, margin..., mode, cval);
     if (end0 == count) {
         join_taps(dst, ones, ones, ones, ones, offsets, is_least, 1, end0, end1, end2, run);
@@ -123,7 +196,8 @@ pipeline extreme_of_chords(in T src[n...], in i32 offsets[count][axes], out T ds
         } else {
             lengthen(fours, sixteens, is_least, axis, 4);
             if (end2 == count) {
-                join_taps(dst, ones, fours, sixteens, ones, offsets, is_least, 3, end0, end1, end2, run);
+                join_taps(dst, ones, fours, sixteens, ones, offsets, is_least, 3, end0, end1, end2,
+                          run);
             } else {
                 lengthen(sixteens, widest, is_least, axis, 16);
                 join_taps(dst, ones, fours, sixteens, widest, offsets, is_least, 4, end0, end1, end2,
@@ -141,23 +215,24 @@ for (i < m...) {
     dst[i...] = result;
 }
 
-void join_table(inout T results[run], in T table[m...], in i32 offsets[][], i64 first, i64 end,
+void join_table(inout T results[run], in T table[m...], in O offsets[][], i64 first, i64 end,
                 bool is_least, i64 i..., i64 n...) {
+    const i64 room... = m - whole_runs(n, run_along(n.axis, n.rank, run));
     for (i64 t = first; t < end; t++) {
         T values[run];
-        load_taps(values, table, offsets, t, i..., m - whole_runs(n, run_along(n.axis, n.rank, run))...);
+        load_taps(values, table, offsets, t, i..., room...);
         for (const i32 k = 0; k < run; k++)
             results[k] = extreme(is_least, results[k], values[k]);
     }
 }
 
 kernel join_taps(out U dst[n...], in T ones[a...], in T fours[b...], in T sixteens[c...],
-                 in T widest[e...], in i32 offsets[count][n.rank], const bool is_least,
+                 in T widest[e...], in O offsets[count][n.rank], const bool is_least,
                  const i32 tables, i64 end0, i64 end1, i64 end2, const i32 run)
 for (i < (n.axis == n.rank - 2 ? (n + run - 1) / run : n)...) {
     T results[run];
     for (const i32 k = 0; k < run; k++)
-        results[k] = (T)2 == (T)1 ? (T)is_least : is_least ? (T)INFINITY : (T)-INFINITY;
+        results[k] = neutral(is_least);
     join_table(results, ones, offsets, 0, end0, is_least, i..., n...);
     if (tables > 1)
         join_table(results, fours, offsets, end0, end1, is_least, i..., n...);
@@ -170,7 +245,7 @@ for (i < (n.axis == n.rank - 2 ? (n + run - 1) / run : n)...) {
 
 // Each tap adds its height to the element first. As in SciPy, the first does so in f64, and the
 // others in the type of `src`.
-pipeline extreme_with_heights(in T src[n...], in i32 offsets[count][axes], in f64 heights[count],
+pipeline extreme_with_heights(in T src[n...], in O offsets[count][axes], in f64 heights[count],
                               out U dst[n...], bool is_least, i64 sizes..., i64 margin..., i32 mode,
                               T cval) {
     i32 run = run_of_taps(n...);
@@ -180,7 +255,7 @@ pipeline extreme_with_heights(in T src[n...], in i32 offsets[count][axes], in f6
     join_heights(dst, padded, offsets, heights, steps, is_least, sizes - 1..., run);
 }
 
-kernel join_heights(out U dst[n...], in T padded[m...], in i32 offsets[count][n.rank],
+kernel join_heights(out U dst[n...], in T padded[m...], in O offsets[count][n.rank],
                     in f64 heights[count], in T steps[count], const bool is_least, i64 room...,
                     const i32 run)
 for (i < (n.axis == n.rank - 2 ? (n + run - 1) / run : n)...) {

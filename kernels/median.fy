@@ -21,7 +21,8 @@ pipeline select_in_box(in T src[n...][extent{d, h, w}...], out U dst[n...][exten
         select_by_network(src, dst, rank, sizes..., along,
                           along == sizes.rank - 1 ? 1 : count <= 9 ? 16 : 8, margin..., mode, cval);
     else if (words <= (sizeof(T) <= 2 && !is_float((T)0) ? 128 : MOST_WORDS))
-        select_by_planes(src, src, dst, rank, sizes..., along, columns, words, margin..., mode, cval);
+        select_by_planes(src, src, dst, rank, sizes..., along, columns, words, margin..., mode,
+                         cval);
     else
         select_by_histogram(src, dst, rank, sizes..., stacking_axis(choices...),
                             is_float((T)0) ? 1 : 2 * min(most, 256), margin..., mode, cval);

@@ -1,9 +1,10 @@
 
 // These helpers follow the kernels that take any weights or footprint.
 //
-// A window of up to 64 elements is compiled in, with a bit for each that counts. A larger one is a
-// list of taps: `offsets` has a row for each, which counts from the window's first corner. Those
-// read a copy that has the border written out, so they need no test.
+// A window of up to 64 elements is compiled in, with a bit for each that counts. A larger one may
+// be a list of taps: `offsets` has a row for each, which counts from the window's first corner.
+// Those read a copy that has the border written out, so they need no test. Offsets of 16 bits are
+// the quickest, since indices that come from those are computed in 32.
 
 const i32 MOST_IN_MASK = 64;
 
@@ -40,7 +41,7 @@ for (i < m...) {
 }
 
 // Loads tap `t` for the results of run `i`. No offset is over its `room`.
-void load_taps(inout E values[run], in E padded[m...], in i32 offsets[][], i64 t, i64 i...,
+void load_taps(inout E values[run], in E padded[m...], in O offsets[][], i64 t, i64 i...,
                i64 room...) {
     const i64 at... = run_along(i.axis, i.rank, run) * i + clamp(offsets[t][i.axis], 0, room);
     for (const i32 k = 0; k < run; k++)

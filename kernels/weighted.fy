@@ -1,12 +1,12 @@
 // Weighted sums along one axis, as ndimage.correlate1d makes them.
-pipeline correlate1d(in T src[n...], in W weights[size], out U dst[n...] = float_of(T), i32 axis = -1,
-                     i32 origin = 0, i32 mode = BORDER_MIRROR, T cval = 0)
+pipeline correlate1d(in T src[n...], in W weights[size], out U dst[n...] = float_of(T),
+                     i32 axis = -1, i32 origin = 0, i32 mode = BORDER_MIRROR, T cval = 0)
 requires (axis >= -n.rank, axis < n.rank, size > 0, size <= INT32_MAX, origin >= -(size / 2),
           origin <= (size - 1) / 2) {
     float_of(T, U) terms[size];
     cast_wrapping(weights, terms);
-    correlate_axis(src, terms, dst, axis < 0 ? axis + n.rank : axis, size / 2 + origin, 0, mode, cval,
-                   true);
+    correlate_axis(src, terms, dst, axis < 0 ? axis + n.rank : axis, size / 2 + origin, 0, mode,
+                   cval, true);
 }
 
 // The rest compute in the type of the weights. In f64 they add the terms in SciPy's order, and round
@@ -29,7 +29,8 @@ pipeline correlate_axis(in T src[n...], in W weights[size], out U dst[n...], i32
         correlate_far(src, weights, dst, axis, margin, symmetry, mode, cval, rounds);
 }
 
-W sum_along(in T src[n...], in W weights[], i64 at..., i32 axis, i32 size, i32 margin, i32 symmetry) {
+W sum_along(in T src[n...], in W weights[], i64 at..., i32 axis, i32 size, i32 margin,
+            i32 symmetry) {
     const i32 start = symmetry == 0 ? size - 1 : size / 2;
     W sum = weights[start] * (W)src[at.axis == axis ? at + (start - margin) : at...];
     for (i32 k = 0; k < start; k++) {
@@ -65,10 +66,10 @@ for (i < n...) {
 
 // ---- Along several ----
 
-// A window that is too large for `mask` takes all of its weights.
+// A window that is too large for `mask` takes all of its weights, unless it `skips_zeros`.
 kernel correlate_window(in T src[n...] border(mode, cval), in W weights[sizes...], out U dst[n...],
                         const i32 sizes..., const i32 margin..., const u64 mask,
-                        const i32 mode = BORDER_MIRROR, T cval = 0)
+                        const bool skips_zeros, const i32 mode = BORDER_MIRROR, T cval = 0)
 for (i < n...) {
     W sum = 0;
     if (sizes.product <= MOST_IN_MASK) {
@@ -78,13 +79,17 @@ for (i < n...) {
                 sum = with_term(sum, weights[place...], (W)src[i + (place - margin)...]);
             }
     } else {
-        for (i32 k... = 0; k < sizes; k++)
-            sum = with_term(sum, weights[k...], (W)src[i + (k - margin)...]);
+        for (i32 k... = 0; k < sizes; k++) {
+            const W weight = weights[k...];
+            const W more = with_term(sum, weight, (W)src[i + (k - margin)...]);
+            sum = skips_zeros && weight == 0 ? sum : more;
+        }
     }
     dst[i...] = wrapped(sum);
 }
 
-pipeline correlate_taps(in T src[n...], in i32 offsets[count][axes], in W weights[count],
+// For a window that is mostly zeros.
+pipeline correlate_taps(in T src[n...], in O offsets[count][axes], in W weights[count],
                         out U dst[n...], i64 sizes..., i64 margin..., i32 mode, T cval) {
     i32 run = run_of_taps(n...);
     T padded[whole_runs(n, run_along(n.axis, n.rank, run)) + sizes - 1...];
@@ -92,7 +97,7 @@ pipeline correlate_taps(in T src[n...], in i32 offsets[count][axes], in W weight
     sum_taps(dst, padded, offsets, weights, sizes - 1..., run);
 }
 
-kernel sum_taps(out U dst[n...], in T padded[m...], in i32 offsets[count][n.rank], in W weights[count],
+kernel sum_taps(out U dst[n...], in T padded[m...], in O offsets[count][n.rank], in W weights[count],
                 i64 room..., const i32 run)
 for (i < (n.axis == n.rank - 2 ? (n + run - 1) / run : n)...) {
     W sums[run];

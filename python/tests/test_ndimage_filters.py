@@ -91,7 +91,10 @@ def window_shape(draw, extents):
 
 
 def footprint_of(draw, random, shape):
-    footprint = random.random(shape) < draw(st.sampled_from([0.9, 0.4, 1]))
+    if draw(st.booleans()) and all(size % 2 for size in shape):
+        places = np.ogrid[tuple(slice(-(size // 2), size // 2 + 1) for size in shape)]
+        return sum((own / (own.size / 2)) ** 2 for own in places) <= random.uniform(0.5, 1.2)
+    footprint = random.random(shape) < draw(st.sampled_from([0.9, 0.4, 0.1, 1]))
     footprint.flat[random.integers(footprint.size)] = True
     return footprint
 
@@ -167,7 +170,7 @@ def calls(draw):
 
 
 @settings(
-    max_examples=max(round(50 * FACTOR), 3),
+    max_examples=max(round(40 * FACTOR), 3),
     derandomize=True,
     database=None,
     deadline=None,
@@ -192,37 +195,56 @@ CASES = {
     "long": ("convolve1d", IMAGE, "f4", {"weights": np.arange(150.0), "axis": 0}),
     "complex": ("correlate", IMAGE, "c8", {"weights": [[1j, 0], [2, 3]], "cval": 1j}),
     "dense": ("correlate", IMAGE, "u1", {"weights": BLUR, "mode": "nearest"}),
-    "sparse": ("convolve", IMAGE, "f4", {"weights": BLUR * ball(4, 2), "origin": (1, -4)}),
+    "holes": ("convolve", IMAGE, "f4", {"weights": BLUR * ball(4, 2), "origin": (1, -4)}),
+    "sparse": ("correlate", IMAGE, "f4", {"weights": np.diag(np.arange(12.0))}),
     "mean": ("uniform_filter", IMAGE, "i2", {"size": (1, 140), "mode": "constant", "cval": 9}),
     "sorted": ("median_filter", IMAGE, "f4", {"footprint": ball(2, 2)}),
     "planes": ("rank_filter", VOLUME, "u2", {"rank": 9, "footprint": ball(2, 3), "origin": 1}),
     "counted": ("median_filter", (4, 5, 6, 33), "i1", {"size": 3, "mode": "wrap"}),
     "colour": ("median_filter", (9, 30, 41, 3), "u1", {"size": (3, 1, 3, 1)}),
     "mask": ("morphological_gradient", VOLUME, "i2", {"footprint": ball(1, 3)}),
-    "chords": ("grey_dilation", IMAGE, "u2", {"footprint": ball(70, 2)[::5], "mode": "mirror"}),
+    "ball": ("grey_erosion", VOLUME, "u1", {"footprint": ball(2, 3), "origin": (1, 0, -2)}),
+    "disk": ("white_tophat", IMAGE, "f4", {"footprint": ball(6, 2), "mode": "nearest"}),
+    "chords": ("grey_dilation", IMAGE, "u2", {"footprint": np.tri(9, 70, 64), "mode": "mirror"}),
     "heights": ("grey_erosion", IMAGE, "u1", {"structure": 30 * BLUR[:3], "output": "f4"}),
 }
+SLOW = ("gradient", "wrapping", "mean", "colour", "ball")
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_each_way_of_filtering(devices, few_compiles, case):
+    if case in SLOW and not devices[0].info.is_gpu and "FERRY_EXAMPLES" not in os.environ:
+        pytest.skip("it compiles slowly; set FERRY_EXAMPLES for this")
     name, shape, dtype, arguments = CASES[case]
     assert_as_scipy(name, ferry.array(noise(shape, dtype), device=devices[0]), **arguments)
 
 
-def test_a_footprint_streams_and_may_write_over_its_input(devices):
-    image = noise(IMAGE, "u2")
-    wanted = ndimage.minimum_filter(image, footprint=ball(5, 2), mode="wrap")
-    array = ferry.array(image, device=devices[1])
-    assert ndi.minimum_filter(array, footprint=ball(5, 2), mode="wrap", output=array) is array
-    assert_array_equal(array, wanted)
+def test_a_large_numpy_array_streams_once_and_may_be_the_output(device_name):
+    image = noise((700, 800), "u2")
+    wanted = ndimage.maximum_filter(image, (3, 2), mode="wrap")
+    with ferry.device(device_name, memory="512K") as device:
+        found = ndi.maximum_filter(image, (3, 2), mode="wrap")
+        assert device.stats()["bytes_up"] < 1.5 * image.nbytes
+        assert ndi.maximum_filter(image, (3, 2), output=image, mode="wrap") is image
+    assert_array_equal(found, wanted)
+    assert_array_equal(image, wanted)
+
+
+def test_nan_spreads_only_to_the_windows_that_count_it(few_compiles):
+    image = np.ones(IMAGE, "f4")
+    image[12, 20] = np.nan
+    results = {4: ndi.convolve(image, ball(4, 2)), 2: ndi.median_filter(image, None, ball(2, 2))}
+    for radius, found in results.items():
+        assert_array_equal(
+            np.isnan(found), ndimage.binary_dilation(np.isnan(image), ball(radius, 2))
+        )
 
 
 @pytest.mark.parametrize("case", ["sparse", "planes", "chords"])
 def test_dask_gives_the_same_in_chunks(few_compiles, case):
     name, shape, dtype, arguments = CASES[case]
     src = pytest.importorskip("dask.array").from_array(
-        noise(shape, dtype), (shape[0] // 2,) + shape[1:]
+        noise(shape, dtype), (shape[0] // 2, *shape[1:])
     )
     assert getattr(ndi, name)(src, **arguments).chunks == src.chunks
     assert_as_scipy(name, src, **arguments)

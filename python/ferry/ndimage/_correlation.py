@@ -13,12 +13,13 @@ from ._windows import (
     MOST_IN_MASK,
     Border,
     Window,
+    as_offsets,
     copied,
     fits_single,
+    in_one_pass,
     is_float,
     margin_of,
     mask_of,
-    offsets_of,
     pointwise,
     refuse_sequence,
     stored_type,
@@ -27,7 +28,7 @@ from ._windows import (
 
 _EPSILON = np.finfo(np.float64).eps
 _SINGLE = np.finfo(np.float32)
-_MOST_COMPILED_IN = 1024
+_LEAST_DENSITY = 0.15  # of weights that count, below which a list of them is quicker
 
 # A filter of real numbers, given the array, the type of the result and the border's value.
 RealFilter = Callable[[Operand, np.dtype[Any], Any], Operand]
@@ -91,13 +92,13 @@ def _sum_over(window: Window, array: Operand, dtype: np.dtype[Any], border: Bord
         window = Window(counts, [0] * array.ndim)
     weights = _in_work_type(np.where(counts, window.values, 0.0), array.dtype, dtype)
     arguments = border.arguments(array) | window.place
-    is_dense = counts.all() or (not is_float(array.dtype) and counts.mean() >= 0.5)
-    if counts.size <= (_MOST_COMPILED_IN if is_dense else MOST_IN_MASK):
-        name = "correlate_window"
-        arguments |= {"weights": weights, "mask": mask_of(counts | (counts.size > MOST_IN_MASK))}
+    if counts.size <= MOST_IN_MASK or counts.mean() >= _LEAST_DENSITY:
+        name, is_small = "correlate_window", counts.size <= MOST_IN_MASK
+        arguments |= {"weights": weights, "mask": mask_of(counts) if is_small else 0}
+        arguments["skips_zeros"] = is_float(array.dtype) and not counts.all()
     else:
         name = "correlate_taps"
-        arguments |= {"weights": weights[counts], "offsets": offsets_of(counts)}
+        arguments |= {"weights": weights[counts], "offsets": as_offsets(np.argwhere(counts))}
     return apply(standard("correlate1d", name), arguments, array.shape, dtype)
 
 
@@ -126,13 +127,19 @@ def in_steps(array: Operand, steps: Sequence[Step], dtype: np.dtype[Any], cval: 
     def real_filter(array: Operand, dtype: np.dtype[Any], cval: Any) -> Operand:
         turns = [(step, Border.checked(step.mode, cval)) for step in steps]
         keeps_flats = all(step.keeps_flats for step in steps)
-        if is_float(dtype) and (keeps_flats or not any(border.cval for _, border in turns)):
+        commute = keeps_flats or not any(border.cval for _, border in turns)
+        if commute and is_float(dtype) and fits_single(dtype):
             turns.sort(key=lambda turn: turn_of(turn[0].axis, array.ndim))
         for step, border in turns:
             array = step.run(array, dtype, step.axis, border)
         return array
 
     return by_parts(real_filter, array, dtype, cval)
+
+
+def _check_cval(array: Operand, weights: NDArray[Any], cval: Any) -> None:
+    if weights.dtype.kind == "c" and array.dtype.kind != "c" and np.iscomplexobj(cval):
+        raise ValueError("Cannot provide a complex-valued cval when the input is real.")
 
 
 def _weighted(
@@ -145,8 +152,6 @@ def _weighted(
     """The filter takes real weights, and then what a RealFilter takes."""
     array, has_complex_weights = call.input, weights.dtype.kind == "c"
     result = call.output(output, is_complex=has_complex_weights or array.dtype.kind == "c")
-    if has_complex_weights and array.dtype.kind != "c" and np.iscomplexobj(cval):
-        raise ValueError("Cannot provide a complex-valued cval when the input is real.")
 
     def with_weights(part: NDArray[Any]) -> Operand:
         own = functools.partial(real_filter, part.astype(np.float64))
@@ -170,6 +175,7 @@ def _along_axis(
     flips: bool,
 ) -> Any:
     call = Call(input)
+    _check_cval(call.input, weights, cval)
     if weights.ndim != 1 or not weights.size:
         raise RuntimeError("no filter weights given")
     axis = checked_axis(axis, call.input.ndim)
@@ -193,6 +199,7 @@ def _over_axes(
     flips: bool,
 ) -> Any:
     call = Call(input)
+    _check_cval(call.input, weights, cval)
     ndim = call.input.ndim
     window = Window.checked(weights, origin, checked_axes(axes, ndim), ndim, name="weights")
     window = window.flipped() if flips else window._replace(values=np.conj(window.values))
@@ -204,6 +211,7 @@ def _over_axes(
     return _weighted(call, output, np.asarray(window.values), cval, real_filter)
 
 
+@in_one_pass
 def correlate1d(
     input: Any,
     weights: ArrayLike,
@@ -217,6 +225,7 @@ def correlate1d(
     return _along_axis(input, np.asarray(weights), axis, output, mode, cval, origin, False)
 
 
+@in_one_pass
 def convolve1d(
     input: Any,
     weights: ArrayLike,
@@ -230,6 +239,7 @@ def convolve1d(
     return _along_axis(input, np.asarray(weights), axis, output, mode, cval, origin, True)
 
 
+@in_one_pass
 def correlate(
     input: Any,
     weights: ArrayLike,
@@ -244,6 +254,7 @@ def correlate(
     return _over_axes(input, np.asarray(weights), output, mode, cval, origin, axes, False)
 
 
+@in_one_pass
 def convolve(
     input: Any,
     weights: ArrayLike,
@@ -272,6 +283,7 @@ def _edges(input: Any, axis: int, output: Any, mode: Any, cval: Any, middle: int
     return result.give(in_steps(call.input, steps, result.dtype, cval))
 
 
+@in_one_pass
 def prewitt(
     input: Any,
     axis: int = -1,
@@ -283,6 +295,7 @@ def prewitt(
     return _edges(input, axis, output, mode, cval, 1)
 
 
+@in_one_pass
 def sobel(
     input: Any,
     axis: int = -1,
@@ -299,6 +312,7 @@ def total(terms: Sequence[Operand]) -> Operand:
     return functools.reduce(lambda a, b: pointwise("a + b", a.dtype, a, b), terms)
 
 
+@in_one_pass
 def laplace(
     input: Any,
     output: Any = None,

@@ -9,21 +9,34 @@ from numpy.typing import ArrayLike
 from .._types import is_bfloat16
 from ._adapter import Call, Operand, Output, cast
 from ._ranks import Neighbourhood, extreme, real_call
-from ._windows import pointwise
+from ._windows import in_one_pass, pointwise, stored_type
 
 
 def _begin(input: Any, around: Neighbourhood) -> Call:
     if around.size is None and around.footprint is None and around.structure is None:
         raise ValueError("size, footprint, or structure must be specified")
-    return real_call(input, around.size, around.footprint, depth=4)
+    return real_call(input, around.size, around.footprint, depth=5)
 
 
-def _eroded(array: Operand, around: Neighbourhood, dtype: np.dtype[Any] | None = None) -> Operand:
-    return extreme(array, array.dtype if dtype is None else dtype, True, around)
+def _eroded(array: Operand, around: Neighbourhood, dtype: np.dtype[Any]) -> Operand:
+    return extreme(array, dtype, True, around)
 
 
-def _dilated(array: Operand, around: Neighbourhood, dtype: np.dtype[Any] | None = None) -> Operand:
-    return extreme(array, array.dtype if dtype is None else dtype, False, around, flips=True)
+def _dilated(array: Operand, around: Neighbourhood, dtype: np.dtype[Any]) -> Operand:
+    return extreme(array, dtype, False, around, flips=True)
+
+
+def _halfway(array: Operand, around: Neighbourhood) -> np.dtype[Any]:
+    """The type between two steps. In SciPy, heights can leave any byte in a bool."""
+    return np.dtype(array.dtype if around.structure is None else stored_type(array.dtype))
+
+
+def _opened(array: Operand, around: Neighbourhood, dtype: np.dtype[Any]) -> Operand:
+    return _dilated(_eroded(array, around, _halfway(array, around)), around, dtype)
+
+
+def _closed(array: Operand, around: Neighbourhood, dtype: np.dtype[Any]) -> Operand:
+    return _eroded(_dilated(array, around, _halfway(array, around)), around, dtype)
 
 
 def _combined(function: np.ufunc, a: Operand, b: Operand, dtype: np.dtype[Any]) -> Operand:
@@ -45,6 +58,7 @@ def _array_output(call: Call, output: Any) -> Output:
     return call.output(None if isinstance(output, type | np.dtype | str) else output)
 
 
+@in_one_pass
 def grey_erosion(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -64,6 +78,7 @@ def grey_erosion(
     return result.give(_eroded(call.input, around, result.dtype))
 
 
+@in_one_pass
 def grey_dilation(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -83,6 +98,7 @@ def grey_dilation(
     return result.give(_dilated(call.input, around, result.dtype))
 
 
+@in_one_pass
 def grey_opening(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -99,9 +115,10 @@ def grey_opening(
     around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
     call = _begin(input, around)
     result = call.output(output)
-    return result.give(_dilated(_eroded(call.input, around), around, result.dtype))
+    return result.give(_opened(call.input, around, result.dtype))
 
 
+@in_one_pass
 def grey_closing(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -118,9 +135,10 @@ def grey_closing(
     around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
     call = _begin(input, around)
     result = call.output(output)
-    return result.give(_eroded(_dilated(call.input, around), around, result.dtype))
+    return result.give(_closed(call.input, around, result.dtype))
 
 
+@in_one_pass
 def morphological_gradient(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -137,10 +155,12 @@ def morphological_gradient(
     around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
     call = _begin(input, around)
     result = _array_output(call, output)
-    high, low = _dilated(call.input, around), _eroded(call.input, around, result.dtype)
+    high = _dilated(call.input, around, call.input.dtype)
+    low = _eroded(call.input, around, result.dtype)
     return result.give(_combined(np.subtract, high, low, result.dtype))
 
 
+@in_one_pass
 def morphological_laplace(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -157,13 +177,15 @@ def morphological_laplace(
     around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
     call = _begin(input, around)
     result = _array_output(call, output)
-    high, low = _dilated(call.input, around), _eroded(call.input, around, result.dtype)
+    high = _dilated(call.input, around, call.input.dtype)
+    low = _eroded(call.input, around, result.dtype)
     found = _combined(np.add, high, low, result.dtype)
     for _ in range(2):
         found = _combined(np.subtract, found, call.input, result.dtype)
     return result.give(found)
 
 
+@in_one_pass
 def white_tophat(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -180,10 +202,11 @@ def white_tophat(
     around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
     call = _begin(input, around)
     result = call.output(output)
-    opened = _dilated(_eroded(call.input, around), around, result.dtype)
+    opened = _opened(call.input, around, result.dtype)
     return result.give(_excess(call.input, opened, result.dtype))
 
 
+@in_one_pass
 def black_tophat(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -200,5 +223,5 @@ def black_tophat(
     around = Neighbourhood(size, footprint, structure, mode, cval, origin, axes)
     call = _begin(input, around)
     result = call.output(output)
-    closed = _eroded(_dilated(call.input, around), around, result.dtype)
+    closed = _closed(call.input, around, result.dtype)
     return result.give(_excess(closed, call.input, result.dtype))

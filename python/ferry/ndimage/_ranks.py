@@ -1,5 +1,6 @@
 """Filters that select an element of each window: the least, the greatest, or one of any rank."""
 
+import functools
 import math
 import operator
 import warnings
@@ -9,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._adapter import Call, Operand, apply, cast, standard
+from ._adapter import Call, Operand, apply, cast, for_each_axis, standard
 from ._checks import checked_axes, checked_axis, checked_sequence, on_all_axes
 from ._windows import (
     MOST_IN_MASK,
     Border,
     Window,
+    as_offsets,
     copied,
-    listed,
+    in_one_pass,
     margin_of,
     mask_of,
-    offsets_of,
     refuse_sequence,
     stored_type,
     turn_of,
@@ -28,6 +29,7 @@ from ._windows import (
 
 _LEAST, _GREATEST = 1, 2  # as in kernels/runs.fy
 _MOST_SORTED = 25
+_MOST_BALL_ROWS, _MOST_IN_SLAB = 64, 128
 _TABLE_LENGTHS = (1, 4, 16, 64)
 _TAPS_FOR_A_TABLE = 16  # that cost as much as making one
 
@@ -44,7 +46,7 @@ class Neighbourhood(NamedTuple):
     axes: Any
 
 
-def real_call(input: Any, size: Any = None, footprint: Any = None, depth: int = 3) -> Call:
+def real_call(input: Any, size: Any = None, footprint: Any = None, depth: int = 4) -> Call:
     """With the checks that all of these filters make. `depth` is that of the user's call."""
     if size is not None and footprint is not None:
         warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=depth)
@@ -94,7 +96,7 @@ def _extreme_of_box(
     return array
 
 
-def _cover(footprint: NDArray[np.bool_], axis: int, tables: int) -> list[NDArray[np.int32]]:
+def _cover(footprint: NDArray[np.bool_], axis: int, tables: int) -> list[NDArray[np.intp]]:
     """For each table, the taps that cover the chords along an axis for which it is the longest."""
     steps = np.moveaxis(np.diff(footprint.astype(np.int8), 1, axis, 0, 0), axis, -1)
     starts = np.argwhere(steps > 0)
@@ -108,7 +110,7 @@ def _cover(footprint: NDArray[np.bool_], axis: int, tables: int) -> list[NDArray
         taps = np.repeat(starts[chosen == table], counts, axis=0)
         numbers = np.arange(len(taps)) - np.repeat(np.cumsum(counts) - counts, counts)
         taps[:, -1] += np.minimum(numbers * step, np.repeat(own, counts) - step)
-        found.append(taps[:, order].astype(np.int32))
+        found.append(taps[:, order])
     return found
 
 
@@ -122,19 +124,42 @@ def _chords(footprint: NDArray[np.bool_]) -> dict[str, Any]:
     ]
     axis, taps = min(covers, key=lambda own: sum(len(each) + _TAPS_FOR_A_TABLE for each in own[1]))
     ends = [sum(map(len, taps[: table + 1])) for table in range(len(_TABLE_LENGTHS) - 1)]
-    return {"axis": axis, "offsets": np.ascontiguousarray(np.concatenate(taps))} | listed(
-        "end", ends
-    )
+    return {"axis": axis, "offsets": as_offsets(np.concatenate(taps))} | for_each_axis("end", ends)
+
+
+def _ball(footprint: NDArray[np.bool_]) -> dict[str, Any] | None:
+    """The arguments of extreme_of_ball, if the footprint is of its kind."""
+    wide = [axis for axis, size in enumerate(footprint.shape) if size > 1]
+    if len(wide) not in (2, 3) or not footprint.size % 2:
+        return None
+    stack = footprint.reshape(footprint.shape[wide[0]], -1, footprint.shape[wide[-1]])
+    slabs, rows, length = stack.shape
+    halves = stack[slabs // 2 :, rows // 2 :, length // 2 :].sum(axis=2)
+    slab, row, place = (abs(own - own.size // 2) for own in np.indices(stack.shape, sparse=True))
+    is_ball = np.array_equal(stack, place < halves[slab, row]) and (halves <= halves[0]).all()
+    if not is_ball or halves.size > _MOST_BALL_ROWS or 2 * halves[0].sum() > _MOST_IN_SLAB:
+        return None
+    words = np.frombuffer(halves.astype("u1").tobytes().ljust(_MOST_BALL_ROWS, b"\0"), "<u8")
+    axes = {"along": wide[0], "across": wide[1] if len(wide) == 3 else -1, "axis": wide[-1]}
+    return axes | {"slabs": slabs, "rows": rows} | for_each_axis("w", map(int, words))
+
+
+@functools.lru_cache(maxsize=64)
+def _way_over(shape: tuple[int, ...], bits: bytes) -> tuple[str, dict[str, Any]]:
+    """What takes the extreme over a footprint, and the arguments that describe the footprint."""
+    footprint = np.frombuffer(bits, bool).reshape(shape)
+    if footprint.size <= MOST_IN_MASK:
+        return "extreme_in_mask", {"mask": mask_of(footprint)}
+    if ball := _ball(footprint):
+        return "extreme_of_ball", ball
+    return "extreme_of_chords", _chords(footprint)
 
 
 def _extreme_of_footprint(
     array: Operand, is_least: bool, window: Window, border: Border
 ) -> Operand:
-    arguments = border.arguments(array) | window.place | {"is_least": is_least}
-    if window.values.size <= MOST_IN_MASK:
-        name, arguments = "extreme_in_mask", arguments | {"mask": mask_of(window.values)}
-    else:
-        name, arguments = "extreme_of_chords", arguments | _chords(window.values)
+    name, arguments = _way_over(window.values.shape, window.values.tobytes())
+    arguments = arguments | border.arguments(array) | window.place | {"is_least": is_least}
     return apply(standard("rank_filter", name), arguments, array.shape, array.dtype)
 
 
@@ -149,7 +174,7 @@ def _extreme_with_heights(
     array = cast(array, stored_type(array.dtype))
     arguments = border.arguments(array) | window.place | {"is_least": is_least}
     arguments |= {
-        "offsets": offsets_of(window.values),
+        "offsets": as_offsets(np.argwhere(window.values)),
         "heights": -heights if is_least else heights,
     }
     kernel = standard("rank_filter", "extreme_with_heights")
@@ -211,6 +236,7 @@ def _extreme_filter1d(
     )
 
 
+@in_one_pass
 def minimum_filter1d(
     input: Any,
     size: int,
@@ -224,6 +250,7 @@ def minimum_filter1d(
     return _extreme_filter1d(input, size, axis, output, mode, cval, origin, True)
 
 
+@in_one_pass
 def maximum_filter1d(
     input: Any,
     size: int,
@@ -237,6 +264,7 @@ def maximum_filter1d(
     return _extreme_filter1d(input, size, axis, output, mode, cval, origin, False)
 
 
+@in_one_pass
 def minimum_filter(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -257,6 +285,7 @@ def minimum_filter(
     return result.give(extreme(call.input, result.dtype, True, around))
 
 
+@in_one_pass
 def maximum_filter(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -299,7 +328,7 @@ def _select(array: Operand, rank: int, window: Window, border: Border) -> Operan
         arguments |= window.place | {"mask": mask_of(window.values)}
     else:
         kernel = standard("rank_filter", "select_in_footprint")
-        arguments |= listed("lead", margins[:-3]) | _of_last_axes("margin", margins)
+        arguments |= for_each_axis("lead", margins[:-3]) | _of_last_axes("margin", margins)
         arguments["footprint"] = np.ascontiguousarray(window.values)
     return apply(kernel, arguments, array.shape, array.dtype)
 
@@ -308,7 +337,7 @@ def _rank_filter(
     input: Any, output: Any, around: Neighbourhood, rank_of: Callable[[int], int]
 ) -> Any:
     """`rank_of` takes the number of elements in the window."""
-    call = real_call(input, around.size, around.footprint, depth=4)
+    call = real_call(input, around.size, around.footprint, depth=5)
     array, axes = call.input, checked_axes(around.axes, call.input.ndim)
     if around.footprint is not None:
         footprint = np.asarray(around.footprint, bool)
@@ -336,6 +365,7 @@ def _rank_filter(
     )
 
 
+@in_one_pass
 def rank_filter(
     input: Any,
     rank: int,
@@ -354,6 +384,7 @@ def rank_filter(
     return _rank_filter(input, output, around, lambda _: number)
 
 
+@in_one_pass
 def median_filter(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -370,6 +401,7 @@ def median_filter(
     return _rank_filter(input, output, around, lambda count: count // 2)
 
 
+@in_one_pass
 def percentile_filter(
     input: Any,
     percentile: float,

@@ -1,21 +1,43 @@
 """What the filters share: borders, windows, the order of axes, and SciPy's casts."""
 
+import functools
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._arrays import asarray
+from .._deferred import fuse, limits
 from .._types import is_bfloat16
-from ._adapter import Operand, apply, cast, compiled, standard
+from ._adapter import Operand, apply, cast, compiled, for_each_axis, standard
 from ._checks import checked_mode, checked_origin, checked_sequence, on_all_axes
 
 MOST_IN_MASK = 64
 
+_Parameters = ParamSpec("_Parameters")
+
 # The language's BORDER_ constants, by SciPy's names.
 _MODES = {"nearest": 1, "wrap": 2, "reflect": 4, "mirror": 5}
 _ZERO, _FILL = 3, 6
+
+
+def in_one_pass(function: Callable[_Parameters, Any]) -> Callable[_Parameters, Any]:
+    """Has all the steps of a function wait for its last, even over a large NumPy array.
+
+    That array cannot change during the call, so no step need be stored whole.
+    """
+
+    @functools.wraps(function)
+    def fused(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
+        given = args[0] if args else kwargs.get("input")
+        is_numeric = isinstance(given, np.ndarray) and given.dtype.kind in "biufc"
+        if not is_numeric or given.nbytes < limits.LEAST_DEFERRED_BYTES:
+            return function(*args, **kwargs)
+        return fuse(lambda _: function(*args, **kwargs))(asarray(np.asarray(given)))
+
+    return fused
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
@@ -100,7 +122,7 @@ class Window(NamedTuple):
     @property
     def place(self) -> dict[str, int]:
         """The lists `sizes` and `margin` of a kernel."""
-        return listed("sizes", self.values.shape) | listed("margin", self.margins)
+        return for_each_axis("sizes", self.values.shape) | for_each_axis("margin", self.margins)
 
 
 def margin_of(size: int, origin: Any) -> int:
@@ -109,19 +131,14 @@ def margin_of(size: int, origin: Any) -> int:
     return size // 2 + checked_origin(origin, size, message)
 
 
-def listed(name: str, values: Iterable[int]) -> dict[str, int]:
-    """The members of a kernel's list."""
-    return {f"{name}{axis}": value for axis, value in enumerate(values)}
-
-
 def mask_of(footprint: NDArray[np.bool_]) -> np.uint64:
-    """A bit for each of the first elements, in C order."""
-    return np.uint64(sum(1 << int(tap) for tap in np.flatnonzero(footprint.flat[:MOST_IN_MASK])))
+    """A bit for each element, in C order."""
+    return np.uint64(sum(1 << int(tap) for tap in np.flatnonzero(footprint)))
 
 
-def offsets_of(footprint: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """A row for each element that is set, in C order."""
-    return np.ascontiguousarray(np.argwhere(footprint), np.int32)
+def as_offsets(places: NDArray[np.intp]) -> NDArray[np.integer]:
+    """A kernel's list of taps, from a row of indices for each."""
+    return np.ascontiguousarray(places, np.uint16 if places.max() < 2**16 else np.int64)
 
 
 def refuse_sequence(mode: Any) -> None:
