@@ -46,9 +46,9 @@ pipeline from_bits(in u32 bits[words...], in bool structure[size...], in u32 all
     if (undoes) {
         whole_step(next, structure, allowed, last, origin..., beyond, !dilates, count, has_mask,
                    is_box, axis);
-        unpack(last, dst, axis);
+        unpack(last, dst, beyond, axis);
     } else {
-        unpack(next, dst, axis);
+        unpack(next, dst, beyond, axis);
     }
 }
 
@@ -78,7 +78,7 @@ pipeline repeated(in T src[n...], in bool structure[size...], in M mask[n...], o
             }
         }
     }
-    unpack(bits, dst, axis);
+    unpack(bits, dst, beyond, axis);
 }
 
 const i32 ROUNDS_PER_TEST = 16;
@@ -91,10 +91,10 @@ pipeline hit_or_miss(in T src[n...], in bool hits[size...], in bool misses[other
     u32 spoilt[words_of(n, n.axis == axis)...], both[words_of(n, n.axis == axis)...];
     i64 count = on_axis(axis, n...);
     pack(src, bits, false, axis);
-    step(bits, hits, bits, hit, origin..., false, false, false, ALL, count, false, axis);
-    step(bits, misses, bits, spoilt, other_origin..., false, true, false, ALL, count, false, axis);
+    step(bits, hits, hit, origin..., false, false, ALL, count, axis);
+    step(bits, misses, spoilt, other_origin..., true, false, ALL, count, axis);
     subtract(hit, spoilt, both);
-    unpack(both, dst, axis);
+    unpack(both, dst, false, axis);
 }
 
 // ---- Words ----
@@ -127,18 +127,18 @@ u32 used_bits(i64 word, i64 count) {
     return count - 32 * word >= 32 ? ~0u : (1u << (i32)(count - 32 * word)) - 1;
 }
 
-// The bits after the end of the axis have the value `beyond`, here and after every step.
-kernel pack(in T src[n...] fill(beyond), out u32 bits[words...], bool beyond, const i32 axis)
+// A bit is set where its element differs from `beyond`, so all that lies outside the array is 0.
+kernel pack(in T src[n...] zero, out u32 bits[words...], bool beyond, const i32 axis)
 for (i < words...) {
     u32 word = 0;
     for (i32 k = 0; k < 32; k++)
         word |= (u32)(src[i.axis == axis ? 32 * i + k : i...] != 0) << k;
-    bits[i...] = word;
+    bits[i...] = word ^ all_bits(beyond) & used_bits(on_axis(axis, i...), on_axis(axis, n...));
 }
 
-kernel unpack(in u32 bits[words...], out U dst[n...], const i32 axis) for (i < n...) {
+kernel unpack(in u32 bits[words...], out U dst[n...], bool beyond, const i32 axis) for (i < n...) {
     i32 bit = on_axis(axis, i...) & 31;
-    dst[i...] = (bool)(bits[i.axis == axis ? i / 32 : i...] >> bit & 1);
+    dst[i...] = (bits[i.axis == axis ? i / 32 : i...] >> bit & 1) != beyond;
 }
 
 kernel compare(in u32 bits[words...], in u32 others[words...], reduce(max) bool differs)
@@ -149,6 +149,12 @@ for (i < words...) {
 kernel subtract(in u32 bits[words...], in u32 others[words...], out u32 dst[words...])
 for (i < words...) {
     dst[i...] = bits[i...] & ~others[i...];
+}
+
+kernel choose(in u32 choices[words...], in u32 set[words...], in u32 others[words...],
+              out u32 dst[words...])
+for (i < words...) {
+    dst[i...] = set[i...] & choices[i...] | others[i...] & ~choices[i...];
 }
 
 // ---- Steps ----
@@ -162,26 +168,28 @@ pipeline whole_step(in u32 bits[words...], in bool structure[size...], in u32 al
                     out u32 dst[words...], i32 origin..., bool beyond, bool dilates, i64 count,
                     bool has_mask, bool is_box, i32 axis) {
     u32 lines...[words...];
-    if (is_box & size.product > LARGEST_JOINT) {
+    u32 unmasked[words...];
+    if (has_mask) {
+        step(bits, structure, unmasked, origin..., dilates != beyond, dilates, ALL, count, axis);
+        choose(allowed, unmasked, bits, dst);
+    } else if (is_box & size.product > LARGEST_JOINT) {
         line_step(bits -> lines -> dst, structure, origin, beyond, dilates, words.axis, count,
                   axis)...;
     } else {
-        step(bits, structure, allowed, dst, origin..., beyond, dilates, dilates, ALL, count,
-             has_mask, axis);
+        step(bits, structure, dst, origin..., dilates != beyond, dilates, ALL, count, axis);
     }
 }
 
 pipeline line_step(in u32 bits[words...], out u32 dst[words...], in bool structure[size...],
                    i32 origin, bool beyond, bool dilates, i32 only, i64 count, i32 axis) {
-    step(bits, structure, bits, dst, (size.axis == only ? origin : 0)..., beyond, dilates, dilates,
-         only, count, false, axis);
+    step(bits, structure, dst, (size.axis == only ? origin : 0)..., dilates != beyond, dilates,
+         only, count, axis);
 }
 
-// Whether all the elements under the structure are true, or with `seeks_any`, whether any is.
-// Unless `only` is ALL, it takes just a line of the structure along that axis.
-kernel step(in u32 bits[words...] fill(all_bits(beyond)), in bool structure[size...],
-            in u32 allowed[words...], out u32 dst[words...], i32 origin..., bool beyond,
-            bool seeks_any, bool reverses, i32 only, i64 count, const bool has_mask, const i32 axis)
+// Whether all the bits under the structure are set, or with `seeks_any`, whether any is. Unless
+// `only` is ALL, it takes just a line of the structure along that axis.
+kernel step(in u32 bits[words...] zero, in bool structure[size...], out u32 dst[words...],
+            i32 origin..., bool seeks_any, bool reverses, i32 only, i64 count, const i32 axis)
 for (i < words...) {
     i32 length... = only == ALL | only == size.axis ? size : 1;
     u32 flip = all_bits(seeks_any), word = ~0u;
@@ -189,13 +197,10 @@ for (i < words...) {
         if (structure[k...]) {
             i32 offset... = (reverses ? -1 : 1) * (k - length / 2 - origin);
             i32 bit = on_axis(axis, offset...) & 31;
-            i64 at... = i + (i.axis == axis ? offset >> 5 : offset);
-            u32 moved = bits[at...];
-            if (bit != 0)
-                moved = moved >> bit | bits[at + (at.axis == axis)...] << (32 - bit);
-            word &= moved ^ flip;
+            u32 low = bits[i + (i.axis == axis ? offset >> 5 : offset)...];
+            u32 high = bits[i + (i.axis == axis ? (offset + 31) >> 5 : offset)...];
+            word &= (low >> bit | high << (32 - bit & 31)) ^ flip;
         }
     }
-    u32 changing = has_mask ? allowed[i...] : used_bits(on_axis(axis, i...), count);
-    dst[i...] = (word ^ flip) & changing | bits[i...] & ~changing;
+    dst[i...] = (word ^ flip) & used_bits(on_axis(axis, i...), count);
 }

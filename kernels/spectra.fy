@@ -56,7 +56,8 @@ N frequency(N sample, i64 i, i64 extent, f64 distance, i64 length, bool is_axis)
 N sinc(N sample, f64 x) {
     f64 whole = rint(x);
     N sine = sin((N)(x - whole) * (N)M_PI);
-    return x == 0 ? 1 : (whole == 2 * rint(whole / 2) ? sine : -sine) / ((N)x * (N)M_PI);
+    N ratio = (whole == 2 * rint(whole / 2) ? sine : -sine) / ((N)x * (N)M_PI);
+    return x == 0 ? 1 : ratio;
 }
 
 // 3 (sin x - x cos x) / x^3, by its series where that would cancel.
@@ -64,23 +65,32 @@ N of_ball(N x) {
     N sum = 1;
     for (const i32 k = sizeof(N) == 4 ? 6 : 10; k > 0; k--)
         sum = 1 - sum * (x * x) * (N)(1.0L / (2 * k * (2 * k + 3)));
-    return x < 1.5f ? sum : 3 * (sin(x) - x * cos(x)) / (x * x * x);
+    N far = 3 * (sin(x) - x * cos(x)) / (x * x * x);
+    return x < 1.5f ? sum : far;
 }
 
-// 2 J1(x) / x, where J1 is Bessel's function.
+// 2 J1(x) / x, where J1 is Bessel's function. Both ways are computed, so that a CPU can use
+// vectors.
 N of_disc(N x) {
-    if (x < (sizeof(N) == 4 ? 12 : 20)) {
-        // Miller's recurrence, down over the orders k of J(x) k! (2 / x)^k, which cannot overflow.
-        N square = x * x / 4, above = 0, value = 1, evens = 0;
-        for (const i32 k = sizeof(N) == 4 ? 32 : 56; k > 0; k--) {
-            if (k % 2 == 0)
-                evens = (evens + value) * square * (N)(1.0L / (k * (k - 1)));
-            N below = value - above * square * (N)(1.0L / (k * (k + 1)));
-            above = value, value = below;
-        }
-        return above / (value + 2 * evens);
+    const N limit = sizeof(N) == 4 ? 8 : 20;
+    N near = near_disc(min(x, limit)), far = far_disc(max(x, limit));
+    return x < limit ? near : far;
+}
+
+// Miller's recurrence, down over the orders k of J(x) k! (2 / x)^k, which cannot overflow.
+N near_disc(N x) {
+    N square = x * x / 4, above = 0, value = 1, evens = 0;
+    for (const i32 k = sizeof(N) == 4 ? 22 : 56; k > 0; k--) {
+        if (k % 2 == 0)
+            evens = (evens + value) * (square * (N)(1.0L / (k * (k - 1))));
+        N below = mad(above, square * (N)(-1.0L / (k * (k + 1))), value);
+        above = value, value = below;
     }
-    // Hankel's expansion.
+    return above / (value + 2 * evens);
+}
+
+// Hankel's expansion.
+N far_disc(N x) {
     N inverse = 1 / x, term = 1, parts[2] = {1};
     for (const i32 k = 1; k <= (sizeof(N) == 4 ? 7 : 24); k++) {
         term *= inverse * (N)((4 - (2 * k - 1) * (2 * k - 1)) / (k % 2 ? 8.0L * k : -8.0L * k));

@@ -143,14 +143,13 @@ for (i < n...) {
 
 // The border through which taps go. The fill is not left to it, since src's type may not hold that.
 i32 border_of(i32 mode) {
-    return mode == BORDER_FILL   ? BORDER_CLAMP
-           : mode == WITHIN      ? BORDER_REFLECT
-           : mode == OVERLAPPING ? BORDER_WRAP
-                                 : mode;
+    return mode == BORDER_FILL | mode == WITHIN ? BORDER_CLAMP
+           : mode == OVERLAPPING                ? BORDER_WRAP
+                                                : mode;
 }
 
 bool gives_fill(f64 place, i64 extent, i32 mode) {
-    return mode == WITHIN & !(place >= 0 & place <= extent - 1);
+    return mode == WITHIN && !(place >= 0 & place <= extent - 1);
 }
 
 // Which of the overlapping copies of src a position lies in.
@@ -166,12 +165,15 @@ f64 settled(f64 place, f64 last, i32 mode) {
                                                         : place;
 }
 
-// A tap of an overlapping copy is reflected at the ends of src. This gives an index that wraps to
-// the same element, and that the planner can see to be near the position.
+// The taps of a position within src are reflected at its ends, twice at most. This needs no
+// division, unlike a border.
+i64 reflected(i64 index, i64 last) {
+    return abs(min(abs(index), 2 * last - abs(index)));
+}
+
+// An index that wraps to the same element, and that the planner can see to be near the position.
 i64 unwrapped(i64 index, f64 place, i64 extent) {
     i64 last = extent - 1, copy = copy_at(place, last), near = (i64)floor(place) + copy;
-    if (index < 0 | index > last)
-        index = last - abs(abs(index) % (2 * last) - last);
     return near + clamp(index + copy * extent - near, -8, 8);
 }
 
@@ -180,6 +182,8 @@ bool is_reversed(i64 index, i64 extent, i32 mode) {
     i64 half = mode == BORDER_MIRROR ? extent : extent - 1, phase = (index - 1) % (2 * half);
     return phase >= extent | phase < 0 & phase >= -half;
 }
+
+const i32 FACTORIALS[] = {1, 1, 2, 6, 24, 120};
 
 // The elements that have weight along an axis, and their weights. Order 1 has the nearest element
 // first, and in place of weights, the offset from it.
@@ -191,19 +195,20 @@ void find_taps(inout i64 indices[], inout W weights[], f64 wanted, i64 extent, i
     if (order == 0 & (mode == BORDER_MIRROR | mode == BORDER_REFLECT))
         first -=
             whole == raised && (first < 0 | first >= extent) && is_reversed(first, extent, mode);
-    W past = raised - whole, factorial = 1;
+    W past = raised - whole;
     weights[0] = order == 1 ? (W)(place - whole) : 1;
     // The recurrence of Cox and de Boor, with its divisions left to the end.
     for (const i32 degree = 1; degree <= order & order > 1; degree++) {
-        weights[degree] = past * weights[degree - 1], factorial *= degree;
+        weights[degree] = past * weights[degree - 1];
         for (const i32 k = degree - 1; k > 0; k--)
             weights[k] = mad(past + (degree - k), weights[k - 1], (k + 1 - past) * weights[k]);
         weights[0] *= 1 - past;
     }
     for (const i32 k = 0; k <= order; k++) {
         i64 index = order == 1 & k == 1 ? far_from(first, weights[0]) : first + k;
+        index = mode >= WITHIN & order > 1 ? reflected(index, extent - 1) : index;
         indices[k] = mode == OVERLAPPING ? unwrapped(index, wanted, extent) : index;
-        weights[k] *= 1 / factorial;
+        weights[k] *= (W)1 / FACTORIALS[order];
     }
 }
 
@@ -220,13 +225,14 @@ N between(N near, N far, W offset, i32 mode) {
 }
 
 bool is_filled(i64 index, i64 extent, i32 mode) {
-    return mode == BORDER_FILL & (index < 0 | index >= extent);
+    return mode == BORDER_FILL && (index < 0 | index >= extent);
 }
 
 // The sum over one index of an axis. `axis` is the number of that axis, and `axes` have the order.
 N tap(in T row[extent], i64 index, in i64 indices[][], in W weights[][], i32 axis, i32 order,
       i32 axes, i32 mode, N fill) {
-    return is_filled(index, extent, mode) ? fill : (N)row[index];
+    N element = row[index];
+    return is_filled(index, extent, mode) ? fill : element;
 }
 
 N tap(in T block[extent][next][rest...], i64 index, in i64 indices[][], in W weights[][], i32 axis,
@@ -251,7 +257,8 @@ N spline_sum(in T block[extent][rest...], in i64 indices[][], in W weights[][], 
 
 // Halves round away from zero, and a bool is true from 1 on, as in SciPy.
 U rounded(N value) {
-    return is_float((U)0) ? (U)value : (U)2 == 1 ? (U)(abs(value) >= 1) : (U)round(real(value));
+    real_of(N) half = copysign(0.5f, real(value));
+    return is_float((U)0) ? (U)value : (U)2 == 1 ? (U)(abs(value) >= 1) : (U)(real(value) + half);
 }
 
 // The spline's value, where `axes` have the order. Along `moved` axes without it, the nearest
@@ -265,11 +272,12 @@ U spline_at(in T src[n...], i64 at..., f64 place..., i32 order, i32 axes, i32 mo
     if (order == 0 | axes == 0) {
         is_outside |= is_filled(indices[n.axis][0], n, mode)...;
         T element = src[indices[n.axis][0]...];
-        return is_outside ? rounded(fill) : is_float((T)0) ? rounded(element) : nearest(element);
+        U value = is_float((T)0) ? rounded(element) : nearest(element), other = rounded(fill);
+        return is_outside ? other : value;
     }
     float_of(T, U) value =
         spline_sum(src, indices, weights, 0, order, axes, mode, (float_of(T, U))fill);
-    return is_outside ? rounded(fill) : rounded(value);
+    return rounded(is_outside ? (float_of(T, U))fill : value);
 }
 
 // ---- Along each axis by itself ----
