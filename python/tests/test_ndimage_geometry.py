@@ -71,11 +71,20 @@ def on_each(devices, name, src, *arguments, **options):
     return whole
 
 
+def in_scipy(name, src, arguments, options):
+    """In f64, and part by part, since its zoom of complex numbers forgets `grid_mode`."""
+
+    def of(part):
+        cval = {"cval": part(options["cval"])} if "cval" in options else {}
+        return getattr(ndimage, name)(part(src), *arguments, **options | cval | {"output": "f8"})
+
+    return of(np.real) + 1j * of(np.imag) if src.dtype.kind == "c" else of(np.real)
+
+
 def assert_interpolates(devices, name, src, *arguments, **options):
     """An integer is one of the two that are nearest to SciPy's exact value, but for rounding."""
     found = on_each(devices, name, src, *arguments, **options)
-    exact_type = np.promote_types(src.dtype, "f8")
-    exact = getattr(ndimage, name)(src, *arguments, **options | {"output": exact_type})
+    exact = in_scipy(name, src, arguments, options)
     assert (found.shape, found.dtype) == (exact.shape, options.get("output", src.dtype))
     precision = np.finfo(np.promote_types(found.dtype, "f4")).eps
     error = 120 * (40 * precision * 2**src.ndim + 1e-11)

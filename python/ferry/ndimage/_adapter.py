@@ -69,11 +69,23 @@ def _without_names(value: Any) -> Any:
     return view
 
 
+def _chunks_for(shape: tuple[int, ...], models: Sequence[Any]) -> Any:
+    """Those of an argument of that shape, or else smaller ones where the result is smaller."""
+    for model in models:
+        if model.shape[model.ndim - len(shape) :] == shape:
+            return model.chunks[model.ndim - len(shape) :]
+    if models[0].ndim != len(shape):
+        return "auto"
+    sizes = zip(models[0].chunksize, models[0].shape, shape, strict=True)
+    return tuple(max(-(-size * min(new, old) // max(old, 1)), 1) for size, old, new in sizes)
+
+
 def _apply_lazily(
     kernel: Kernel, arguments: Mapping[str, Any], name: str, shape: tuple[int, ...], dtype: Any
 ) -> Operand:
-    model = next(own for own in arguments.values() if is_bare_dask(own))
-    chunks = model.chunks if model.shape == shape else -1
+    is_reduced = any(own.name == name and own.reduction for own in kernel.parameters)
+    models = [own for own in arguments.values() if is_bare_dask(own)]
+    chunks = -1 if is_reduced else _chunks_for(shape, models)
     result = sys.modules["dask.array"].empty(shape, dtype=dtype, chunks=chunks)
     kernel(**arguments, **{name: result})
     return result
