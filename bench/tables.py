@@ -18,7 +18,7 @@ from figures import (
     ratios,
     show,
 )
-from kinds.ndimage.tables import ndimage, ndimage_cpu
+from kinds.ndimage.tables import ndimage, ndimage_cpu, objects
 from kinds.tables import first_calls, host_to_host, kernel_apis, kernels, maths, opencv, sweep
 from table import SHARE, TIMES, WHOLE, Table
 
@@ -534,7 +534,7 @@ TABLES: dict[str, Callable[[Figures], Table]] = {
     for make in (
         *(ceilings, dense, layouts, random, streamed, resident, latency, apis),
         *(host, cpu, scaling, growth, plan, python, dask, expressions, files),
-        *(ndimage, ndimage_cpu),
+        *(ndimage, ndimage_cpu, objects),
         *(kernels, sweep, kernel_apis, host_to_host, opencv, maths, first_calls),
         *(halide, halide_opencl, microscopy, loops, baseline),
     )

@@ -138,7 +138,7 @@ pipeline search_axis(in P src[n...], out P dst[n...], i32 axis, i32 metric, i32 
     if (axis == n.rank - 1 | length <= 1)
         keep_offsets(src, dst);
     else
-        take_envelopes(src, dst, axis, metric, 1 << (max(field_bits(length), 11) - 6),
+        take_envelopes(src, dst, axis, metric, 1 << (max(field_bits(length), 11) - 6), bands > 1,
                        (length + bands - 1) / bands, bits..., spacing...);
 }
 
@@ -148,22 +148,22 @@ kernel keep_offsets(in P src[n...], out P dst[n...]) for (i < n...) {
 
 // A site is an element of a line that has found a zero on the axes so far, and its height is how far
 // away that is. The sites that are nearest somewhere on the line make a stack, in which an entry has
-// a bit for each of 32 places.
+// a bit for each of 32 places. Its room is a power of two, and masking spares the checks of indices.
 void push(inout u32 marks[room], inout u16 words[room], inout i32 depth, i32 place) {
-    bool is_new = depth == 0 || words[depth - 1] != place >> 5;
-    depth += is_new;
-    words[depth - 1] = place >> 5;
-    marks[depth - 1] = (is_new ? 0 : marks[depth - 1]) | 1u << (place & 31);
+    bool is_new = depth == 0 || words[(depth - 1) & (room - 1)] != place >> 5;
+    i32 top = ((depth += is_new) - 1) & (room - 1);
+    words[top] = place >> 5;
+    marks[top] = (is_new ? 0 : marks[top]) | 1u << (place & 31);
 }
 
 // -1 if there is none.
 i32 pop(inout u32 marks[room], inout u16 words[room], inout i32 depth) {
     if (depth == 0)
         return -1;
-    i32 bit = 31 - clz(marks[depth - 1]), place = 32 * words[depth - 1] + bit;
-    marks[depth - 1] ^= 1u << bit;
-    depth -= marks[depth - 1] == 0;
-    return place;
+    i32 top = (depth - 1) & (room - 1), bit = 31 - clz(marks[top]);
+    marks[top] ^= 1u << bit;
+    depth -= marks[top] == 0;
+    return 32 * words[top] + bit;
 }
 
 // The last place at which site `a` is no further than the later site `b`. It is not for EUCLIDEAN.
@@ -201,20 +201,20 @@ P site_at(in P src[n...], i64 i..., i32 axis, i32 place) {
 // The first sweep stacks the sites that matter to a band of a line. The second goes back through
 // the band, and drops each site once the one below it is as near.
 kernel take_envelopes(in P src[n...], out P dst[n...] zero, const i32 axis, const i32 metric,
-                      const i32 room, i64 band, i32 bits..., f64 spacing...)
-for (i < (n.axis == axis ? (n + band - 1) / band : n)...)
+                      const i32 room, const bool has_bands, i64 band, i32 bits..., f64 spacing...)
+for (i < (n.axis != axis ? n : has_bands ? (n + band - 1) / band : 1)...)
 requires (n.axis != axis || n <= LONGEST_LINE...) {
     f64 steps... = metric == EUCLIDEAN ? spacing : 1;
     const i64 lengths... = n.axis == axis ? n : 1;
     i32 length = lengths.product, begin = 0, shift = 0;
     f64 step = 0;
-    begin += n.axis == axis ? band * i : 0...;
+    begin += n.axis == axis && has_bands ? band * i : 0...;
     shift += n.axis < axis ? bits : 0...;
     step += n.axis == axis ? steps : 0...;
 
     // No site matters that is further along the line than the nearest is from the band's edge.
     i32 edges[] = {begin, min(begin + band, length) - 1};
-    for (const i32 side = 0; side < 2; side++) {
+    for (const i32 side = 0; side < 2 * has_bands; side++) {
         f64 least = INFINITY;
         for (i32 k = 0; k < length && edges[side] != side * (length - 1); k++) {
             f64 height = height_of(src, site_at(src, i..., axis, edges[side]), axis, metric, bits..., steps...);
@@ -250,7 +250,7 @@ requires (n.axis != axis || n <= LONGEST_LINE...) {
         top = place, top_site = site, top_height = height;
     }
 
-    for (i64 k = band - 1; k >= 0; k--) {
+    for (i64 k = (has_bands ? band : lengths.product) - 1; k >= 0; k--) {
         i32 place = begin + k;
         P best = top_site + ((P)(top - place) << shift);
         while (below >= 0) {
@@ -265,7 +265,7 @@ requires (n.axis != axis || n <= LONGEST_LINE...) {
             P next = top_site + ((P)(top - place) << shift);
             best = other == own ? min(best, next) : next;
         }
-        dst[i.axis == axis ? band * i + k : i...] = top < 0 ? ~(P)0 : best;
+        dst[i.axis != axis ? i : has_bands ? band * i + k : k...] = top < 0 ? ~(P)0 : best;
     }
 }
 

@@ -130,7 +130,10 @@ for (i < n...) requires (sides > 0, sides <= 1L << bits) {
 // Each pass settles a further digit of their keys, by counting the elements that have those before.
 pipeline measure_middles(in T src[n...], in L labels[n...], out i64 sizes[count],
                          out T middles[count][2], i64 first) {
-    i32 bits = key_bits((T)0), width = count <= 1 << 14 ? 8 : 4;
+    // Wide digits take fewer passes, but their counts should fit, and not outweigh the elements.
+    i64 room = batch_bytes();
+    i64 most = min(min(room, 64 << 20), max(8 * n, 1 << 20)) / (16 * max(count, 1));
+    i32 bits = key_bits((T)0), width = most >= 256 ? 8 : most >= 16 ? 4 : 2;
     u64 keys[count][2];
     i64 ranks[count][2];
     begin_selection(keys, ranks, sizes);

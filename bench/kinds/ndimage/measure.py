@@ -85,4 +85,18 @@ def ndimage_cpu(bench: Bench, figures: Figures) -> None:
         figures[row.name]["is_large"] = True
 
 
-MEASUREMENTS = {own.__name__: own for own in (ndimage, ndimage_cpu)}
+def objects(bench: Bench, figures: Figures) -> None:
+    for module in ("scipy", "dask", "zarr"):
+        if not importlib.util.find_spec(module):
+            raise Absent(f"`{module}` is not installed")
+    bench.need_package()
+    from .objects import add_streamed, add_whole_job
+
+    with bench.attempt("the link"):
+        figures["link"] = bench.link(bench.device)
+    with bench.attempt("at eight times the budget"):
+        add_streamed(bench, figures.setdefault("rows", {}))
+    add_whole_job(bench, figures.setdefault("job", {}))
+
+
+MEASUREMENTS = {own.__name__: own for own in (ndimage, ndimage_cpu, objects)}

@@ -1,7 +1,7 @@
 """The tables of ferry.ndimage, and their targets, from the figures alone."""
 
-from figures import Figures, geometric_mean, least, show
-from table import TIMES, Table
+from figures import Figures, geometric_mean, least, number, rates, ratio, show
+from table import SHARE, TIMES, Table
 
 from ..tables import gain, kernel_table
 
@@ -41,3 +41,32 @@ def ndimage_cpu(figures: Figures) -> Table:
     table, rows = kernel_table("`ferry.ndimage` on `cpu`", caption, figures), compared(figures)
     large = {name: row for name, row in rows.items() if "is_large" in row}
     return add_worst(with_means(table, large, "SciPy", 8), rows, "SciPy", 1)
+
+
+def objects(figures: Figures) -> Table:
+    table = Table(
+        "Objects",
+        "Seconds. The first three rows go between NumPy arrays of 8 times the budget. The link's "
+        "time is that of sending their inputs up and then their results down. SciPy's distances "
+        "are timed on a slab, and scaled up.",
+        ("", "Ferry", "Of the link", "Peer", "Its time", "Gain"),
+    )
+    up, down = (1e9 * own for own in rates(figures, "link"))
+    for name in ("Label", "Mean by label", "Euclidean distances"):
+        row = figures.get("rows", {}).get(name)
+        own, peer = number(row, "seconds"), number(row, "SciPy")
+        share = ratio(number(row, "up") / up + number(row, "down") / down, own)
+        times = [show(value, "{:.3f}") for value in (own, peer)]
+        table.add(
+            name, times[0], show(share, SHARE), "SciPy", times[1], show(ratio(peer, own), TIMES)
+        )
+        table.aim(f"{name} at 8 times the budget", "SciPy", ratio(peer, own), 20)
+        if name == "Label":
+            table.aim("Label at 8 times the budget", "the link", share, 0.25, SHARE)
+    job, work = figures.get("job", {}), "Zarr, background, threshold, labels, table"
+    own, peer, name = number(job, "seconds"), number(job, "peer_seconds"), job.get("peer", "Dask")
+    times = [show(value, "{:.3f}") for value in (own, peer)]
+    sized = f"{work}: {show(number(job, 'bytes') / 2**20)} MiB"
+    table.add(sized, times[0], "", name, times[1], show(ratio(peer, own), TIMES))
+    table.aim(work, name, ratio(peer, own), 5)
+    return table

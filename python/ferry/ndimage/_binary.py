@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._adapter import Call, Operand, Output, apply, for_each_axis, standard
 from ._checks import checked_axes, checked_sequence, on_all_axes
+from ._components import FILLS, GROWS, SHRINKS, as_neighbourhood, flood
 from ._structures import generate_binary_structure
 
 
@@ -117,6 +118,11 @@ def _morph(
     }
     if iterations == 1:
         return _run(result, "once", arguments)
+    neighbours = as_neighbourhood(element, origins) if iterations < 1 and not undoes else None
+    if neighbours is not None:
+        kind, border = GROWS if dilates else SHRINKS, arguments["beyond"] == dilates
+        allowed = np.broadcast_to(True, src.shape) if mask is None else allowed
+        return flood(kind, src, allowed, neighbours, border, result)
     if call.is_dask:
         return result.give(_step_by_step(arguments, iterations))
     return _run(result, "repeated", arguments | {"iterations": iterations})
@@ -159,6 +165,44 @@ def binary_dilation(
     return _morph(
         input, structure, iterations, mask, output, border_value, origin, axes, dilates=True
     )
+
+
+def binary_propagation(
+    input: Any,
+    structure: ArrayLike | None = None,
+    mask: Any = None,
+    output: Any = None,
+    border_value: int = 0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """Dilations within `mask`, until nothing changes."""
+    return _morph(input, structure, 0, mask, output, border_value, origin, axes, dilates=True)
+
+
+def binary_fill_holes(
+    input: Any,
+    structure: ArrayLike | None = None,
+    output: Any = None,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """Also sets the false elements that cannot be reached from outside through false ones.
+
+    It returns None if `output` is an array.
+    """
+    call, axes = _start(input, axes)
+    src, result = call.input, _result(call, output)
+    neighbours = as_neighbourhood(*_placed(structure, origin, axes, src.ndim))
+    if neighbours is not None:
+        made = flood(FILLS, src, src, neighbours, True, result)
+    else:
+        nothing = np.broadcast_to(False, src.shape)
+        outside = binary_propagation(nothing, structure, src == 0, None, 1, origin, axes=axes)
+        made = result.give(~outside)
+    return None if made is output else made
 
 
 def binary_opening(

@@ -1,0 +1,309 @@
+"""Labels, measurements and distances against SciPy's, on the device of FERRY_DEVICE.
+
+Each rank and type costs compiles, so without FERRY_EXAMPLES only a GPU takes more than one rank.
+"""
+
+import csv
+import os
+
+import ferry
+import ferry.ndimage as ndi
+import numpy as np
+import pytest
+from command import run_command
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
+
+DEVICE = os.environ.get("FERRY_DEVICE", "cpu")
+IS_LONG = "FERRY_EXAMPLES" in os.environ or DEVICE.startswith("cuda")
+RANKS = (3, 2, 1, 4) if IS_LONG else (3,)
+VALUE_TYPES = ("f4", "u1", "i8", "f8", "i2", "bool") if IS_LONG else ("f4",)
+LONGEST = {1: (60_000,), 2: (700, 150), 3: (90, 14, 70), 4: (30, 5, 4, 40)}
+STATISTICS = ("sum", "mean", "variance", "standard_deviation", "median", "center_of_mass")
+
+on_cpu = pytest.mark.skipif(
+    DEVICE != "cpu" and not IS_LONG, reason="it is the same on every device"
+)
+
+
+def examples(count):
+    return settings(
+        max_examples=int(count * float(os.environ.get("FERRY_EXAMPLES", "1"))),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+@pytest.fixture(scope="module")
+def devices(device_name):
+    """One that takes everything at once, and one on which arrays take several batches."""
+    opened = ferry.device(device_name), ferry.device(device_name, memory="128K", batch="16K")
+    yield opened
+    for device in opened:
+        device.close()
+
+
+@pytest.fixture
+def few_compiles(devices):
+    if not devices[0].info.is_gpu and DEVICE != "cpu" and not IS_LONG:
+        pytest.skip("software drivers compile slowly; set FERRY_EXAMPLES for this")
+
+
+def draw_mask(data, densities=(0.55, 0.3, 0.02, 0.9, 0.999, 1)):
+    """A mask, and a generator for whatever else is needed."""
+    random = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+    longest = LONGEST[random.choice(RANKS)]
+    shape = [random.choice([1, 32, n, *random.integers(2, n, 5)]).clip(0, n) for n in longest]
+    return random.random(shape) < random.choice(densities), random
+
+
+def draw_structure(random, rank):
+    if random.random() < 0.5:
+        return ndi.generate_binary_structure(rank, random.integers(1, rank + 1))
+    structure = random.random((3,) * rank) < 0.25
+    structure[(1,) * rank] = True
+    return structure | np.flip(structure)
+
+
+def on(devices, random, *arrays):
+    device = devices[random.integers(2)]
+    return [ferry.array(own, device=device) for own in arrays]
+
+
+def assert_same(found, wanted):
+    for own, other in zip(found, wanted, strict=True):
+        assert_array_equal(np.asarray(own), other, strict=isinstance(other, np.ndarray))
+
+
+def spiral(side):
+    """One path that winds inwards, so that far parts join late."""
+    y, x = np.ogrid[:side, :side]
+    ring = np.minimum(np.minimum(y, x), np.minimum(side - 1 - y, side - 1 - x))
+    return (ring % 2 == 0) ^ ((y == x + 1) & (y < side // 2))
+
+
+# ---- Labels ----
+
+
+@examples(25)
+@given(st.data())
+def test_labels_are_scipys(devices, data):
+    mask, random = draw_mask(data)
+    structure = draw_structure(random, mask.ndim)
+    assert_same(ndi.label(*on(devices, random, mask), structure), ndimage.label(mask, structure))
+
+
+def test_long_paths_join_across_many_slabs(devices):
+    comb = np.ones((2, 1, 70_000 if IS_LONG else 3000), bool)
+    comb[0, :, 1::2] = False
+    for mask in (spiral(301)[:, None], np.ones((70_000, 1, 1), bool), comb.T, comb[::-1].T):
+        wanted = ndimage.label(mask)
+        for device in devices:
+            assert_same(ndi.label(ferry.array(mask, device=device)), wanted)
+    assert_same(ndi.label(ferry.array(comb, device=devices[0])), ndimage.label(comb))
+
+
+@pytest.mark.usefixtures("few_compiles")
+def test_labels_cross_the_link_about_once_at_eight_times_the_budget(device_name):
+    coarse = np.random.default_rng(0).random((16, 8, 16)) < 0.2
+    mask = np.kron(coarse, np.ones((8, 8, 16), bool))
+    with ferry.device(device_name, memory=mask.size * 5 // 8) as device:
+        assert_same(ndi.label(mask), ndimage.label(mask))
+        assert device.stats()["bytes_up"] + device.stats()["bytes_down"] < 7 * mask.size
+
+
+@on_cpu
+def test_a_type_that_cannot_hold_the_labels_is_refused():
+    mask = np.zeros((1, 1, 512), bool)
+    mask[..., :-2:2] = True
+    assert ndi.label(mask, output="u1")[0].max() == 255
+    mask[..., -1] = True
+    with pytest.raises(RuntimeError, match="bit-depth"):
+        ndi.label(mask, output="u1")
+
+
+@pytest.mark.usefixtures("few_compiles")
+@examples(20)
+@given(st.data())
+def test_floods_are_scipys(devices, data):
+    mask, random = draw_mask(data)
+    structure, border = draw_structure(random, mask.ndim), random.integers(2)
+    seeds = random.random(mask.shape) < 0.003
+    own_seeds, own_rest, own_mask = on(devices, random, seeds, ~seeds, mask)
+    found = (
+        ndi.binary_fill_holes(own_mask, structure),
+        ndi.binary_propagation(own_seeds, structure, own_mask, border_value=border),
+        ndi.binary_erosion(own_rest, structure, 0, own_mask, border_value=border),
+    )
+    wanted = (
+        ndimage.binary_fill_holes(mask, structure),
+        ndimage.binary_propagation(seeds, structure, mask, border_value=border),
+        ndimage.binary_erosion(~seeds, structure, 0, mask, border_value=border, brute_force=True),
+    )
+    assert_same(found, wanted)
+
+
+# ---- Measurements ----
+
+
+def draw_groups(data):
+    """Values, labels in runs, and an index with absent and repeated labels."""
+    mask, random = draw_mask(data, (0.9, 0.5))
+    count, gap = random.choice([3, 300, 5000]), random.choice([1, 1, 100_003])
+    lengths = random.integers(1, 50, mask.size)
+    labels = random.integers(-1, count, mask.size).repeat(lengths)[: mask.size].reshape(mask.shape)
+    values = random.normal(50, 40, mask.shape).clip(0 if IS_LONG else None, 250)
+    index = [*random.integers(-2, count + 2, count), labels.flat[0]]
+    labels = (labels * (mask | (labels == labels.flat[0])) * gap).astype("i4")
+    return values.astype(random.choice(VALUE_TYPES)), labels, np.multiply(index, gap), random
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.usefixtures("few_compiles")
+@examples(10)
+@given(st.data())
+def test_measurements_are_scipys(devices, data):
+    values, labels, index, random = draw_groups(data)
+    arrays, exists = on(devices, random, values, labels), np.isin(index, labels)
+    for name in (*STATISTICS, "minimum", "maximum"):
+        for chosen in (index[exists] if name == "median" else index, index[-1]):
+            found = getattr(ndi, name)(*arrays, chosen)
+            wanted = getattr(ndimage, name)(values, labels, chosen)
+            assert type(found) is type(wanted)
+            assert np.asarray(found).dtype == np.asarray(wanted).dtype
+            assert_allclose(found, wanted, rtol=1e-5, atol=1e-4, err_msg=name)
+    least, greatest, *places = ndi.extrema(*arrays, index[exists])
+    for extremes, where in zip((least, greatest), places, strict=True):
+        assert_array_equal(values[*np.transpose(where)], extremes)
+        assert_array_equal(labels[*np.transpose(where)], index[exists])
+    assert ndi.extrema(*arrays, index[-1]) == ndimage.extrema(values, labels, index[-1])
+    found = ndi.histogram(arrays[0], 10, 90, 7, arrays[1], index[-40:])
+    assert_same(found, ndimage.histogram(values, 10, 90, 7, labels, index[-40:]))
+    assert ndi.find_objects(arrays[1], 300) == ndimage.find_objects(labels, 300)
+
+
+@on_cpu
+def test_nan_is_the_greatest_among_several_labels_and_spreads_in_one():
+    values = np.array([[[3, np.nan, 1, np.nan, -0.5, 7, -2]]], "f4")
+    labels = np.array([[[1, 1, 1, 2, 3, 3, 3]]], "i4")
+    for name in ("minimum", "maximum", "median"):
+        for index in ([1, 2, 3], 1, 3):
+            found = getattr(ndi, name)(values, labels, index)
+            assert_array_equal(found, getattr(ndimage, name)(values, labels, index))
+    assert np.isnan(ndi.median(values, labels, [4])).all()
+
+
+@on_cpu
+def test_value_indices_are_scipys():
+    labels = np.random.default_rng(0).integers(-2, 5, (3, 4, 50), "i4")
+    for ignored in (None, 0):
+        found = ndi.value_indices(labels, ignore_value=ignored)
+        wanted = ndimage.value_indices(labels, ignore_value=ignored)
+        assert list(found) == list(wanted)
+        assert_same(found.values(), [np.array(own) for own in wanted.values()])
+
+
+@on_cpu
+def test_the_command_labels_and_measures(tmp_path):
+    values = np.random.default_rng(0).random((9, 20, 70), "f4")
+    files = [tmp_path / name for name in ("mask.npy", "labels.npy", "values.npy")]
+    np.save(files[0], values > 0.8)
+    np.save(files[2], values)
+    labels, count = ndimage.label(values > 0.8)
+    assert (
+        run_command("run", "label", f"src={files[0]}", f"dst={files[1]}").stdout.strip()
+        == f"count = {count}"
+    )
+    rows = list(csv.DictReader(run_command("measure", *files[1:]).stdout.splitlines()))
+    table, index = {key: [float(row[key]) for row in rows] for key in rows[0]}, range(1, count + 1)
+    assert table["label"] == list(index)
+    assert table["size"] == list(np.bincount(labels.ravel())[1:])
+    for name in ("sum", "mean", "minimum", "maximum"):
+        assert_allclose(table[name], getattr(ndimage, name)(values, labels, index), rtol=1e-6)
+    centres = np.transpose(ndimage.center_of_mass(labels > 0, labels, index))
+    for axis, sides in enumerate(zip(*ndimage.find_objects(labels), strict=True)):
+        assert_allclose(table[f"centre{axis}"], centres[axis])
+        assert list(map(slice, table[f"begin{axis}"], table[f"end{axis}"])) == list(sides)
+    assert "must be integers" in run_command("measure", files[2]).stderr
+    assert "extent" in run_command("measure", files[1], f"{files[2]}[1:]").stderr
+    assert run_command("measure").returncode == 2
+
+
+# ---- Distances ----
+
+
+@pytest.mark.usefixtures("few_compiles")
+@examples(12)
+@given(st.data())
+def test_distances_are_scipys(devices, data):
+    mask, random = draw_mask(data)
+    (own,), sampling = on(devices, random, mask), random.uniform(0.2, 3, mask.ndim)
+    both = {"return_indices": True}
+    assert_same(
+        ndi.distance_transform_edt(own, **both), ndimage.distance_transform_edt(mask, **both)
+    )
+    found = ndi.distance_transform_edt(own, sampling)
+    assert_allclose(found, ndimage.distance_transform_edt(mask, sampling), rtol=1e-13)
+    for metric in ("chessboard", "taxicab"):
+        found = ndi.distance_transform_cdt(own, metric)
+        assert_same([found], [ndimage.distance_transform_cdt(mask, metric)])
+    if mask.size < 5000:
+        metric = random.random((3,) * mask.ndim) < 0.5
+        found = ndi.distance_transform_cdt(own, metric, **both)
+        assert_same(found, ndimage.distance_transform_cdt(mask, metric, **both))
+
+
+@pytest.mark.usefixtures("few_compiles")
+def test_distances_along_lines_that_are_cut_into_bands(devices):
+    random = np.random.default_rng(0)
+    for density in (0.5, 0.9995):
+        mask = random.random((1024, 2, 5)) < density
+        found = ndi.distance_transform_edt(
+            ferry.array(mask, device=devices[0]), return_indices=True
+        )
+        assert_same(found, ndimage.distance_transform_edt(mask, return_indices=True))
+
+
+@pytest.mark.skipif(not IS_LONG, reason="these compile kernels of their own; set FERRY_EXAMPLES")
+@pytest.mark.parametrize("shape", [(300_000, 3), (3, 3, 3, 3, 3, 3, 2, 2100)])
+def test_distances_with_a_very_long_axis_and_with_wide_offsets(shape):
+    mask = np.random.default_rng(0).random(shape) < 0.9999
+    assert_array_equal(ndi.distance_transform_edt(mask), ndimage.distance_transform_edt(mask))
+
+
+# ---- Dask ----
+
+
+@on_cpu
+def test_dask_arrays_give_the_same():
+    da = pytest.importorskip("dask.array")
+    random = np.random.default_rng(0)
+    values = random.random((24, 10, 40), "f4")
+    for density, chunks in ((0.3, (1, 10, 40)), (0.6, (7, 4, 25))):
+        mask, structure = values < density, draw_structure(random, 3)
+        lazy = da.from_array(mask, chunks)
+        found, wanted = ndi.label(lazy, structure), ndimage.label(mask, structure)
+        assert found[0].chunks == lazy.chunks
+        assert_same(da.compute(*found), wanted)
+        assert ndi.find_objects(found[0]) == ndimage.find_objects(wanted[0])
+    index = np.arange(1, wanted[1] + 1)
+    for name in ("variance", "median"):
+        measured = getattr(ndi, name)(da.from_array(values, chunks), found[0].persist(), index)
+        assert_allclose(measured, getattr(ndimage, name)(values, wanted[0], index), atol=1e-7)
+    for name, arguments in (
+        ("binary_fill_holes", {}),
+        ("binary_propagation", {"mask": values < 0.7}),
+        ("distance_transform_edt", {"return_indices": True}),
+        ("distance_transform_cdt", {"return_indices": True}),
+    ):
+        made, expected = (
+            getattr(own, name)(x, **arguments) for own, x in ((ndi, lazy), (ndimage, mask))
+        )
+        made, expected = (own if isinstance(own, tuple) else (own,) for own in (made, expected))
+        assert all(isinstance(own, da.Array) for own in made)
+        assert_same(da.compute(*made), expected)
