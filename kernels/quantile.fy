@@ -129,15 +129,33 @@ pipeline select_by_histograms(in T src[n...], in f64 q[k], out K keys[pairs][m..
                               out i64 numbers[m...], i64 length, bool along...) {
     // Narrower digits keep the counts of many lines smaller than the lines themselves.
     i32 bits = length >= 2048 * k | n == length ? 8 : 4;
+    i32 width = 8 * sizeof(K);
     i64 counts[pairs << bits][m...], ranks[pairs][m...];
-    K longer[pairs][m...];
     count_first_digits(src, counts, bits, along...);
     start_search(counts, q, keys, ranks, numbers, bits);
-    for (t < 8 * sizeof(K) / bits) {
-        if (t > 0)
-            count_digits(src, keys, counts, 8 * sizeof(K) - (t + 1) * bits, bits, along...);
-        add_digits(counts, keys, longer, ranks, bits);
-        swap(keys, longer);
+    add_digits(counts, keys, keys, ranks, bits);
+    // A loop would first copy a file to a temporary, so the passes are written out.
+    five_passes(src, keys, ranks, width - 2 * bits, bits, along...);
+    five_passes(src, keys, ranks, width - 7 * bits, bits, along...);
+    five_passes(src, keys, ranks, width - 12 * bits, bits, along...);
+}
+
+pipeline five_passes(in T src[n...], inout K keys[pairs][m...], inout i64 ranks[pairs][m...], i32 shift,
+                     i32 bits, bool along...) {
+    one_pass(src, keys, ranks, shift, bits, along...);
+    one_pass(src, keys, ranks, shift - bits, bits, along...);
+    one_pass(src, keys, ranks, shift - 2 * bits, bits, along...);
+    one_pass(src, keys, ranks, shift - 3 * bits, bits, along...);
+    one_pass(src, keys, ranks, shift - 4 * bits, bits, along...);
+}
+
+// It finds the digit that has `shift` bits below it, if keys have such a digit.
+pipeline one_pass(in T src[n...], inout K keys[pairs][m...], inout i64 ranks[pairs][m...], i32 shift,
+                  i32 bits, bool along...) {
+    i64 counts[pairs << bits][m...];
+    if (shift >= 0) {
+        count_digits(src, keys, counts, pairs, shift, bits, along...);
+        add_digits(counts, keys, keys, ranks, bits);
     }
 }
 
@@ -163,19 +181,19 @@ for (i < m...) {
 }
 
 // Bounds that have the same prefix share the counts of the first of them. This gives that, or -1.
-i32 first_with_prefix(in K prefixes[pairs][m...], K prefix, i64 i...) {
+i32 first_with_prefix(in K prefixes[pairs][m...], i32 count, K prefix, i64 i...) {
     i32 first = -1;
-    for (i32 j = 0; j < pairs; j++)
+    for (i32 j = 0; j < count; j++)
         first = first < 0 & prefixes[j][i...] == prefix ? j : first;
     return first;
 }
 
 kernel count_digits(in T src[n...], in K prefixes[pairs][along ? 1 : n...],
-                    reduce(+) i64 counts[bins][along ? 1 : n...], i32 shift, const i32 bits,
-                    const bool along...)
+                    reduce(+) i64 counts[bins][along ? 1 : n...], const i32 count, i32 shift,
+                    const i32 bits, const bool along...)
 for (i < n...) {
     K leading = ordered_key(src[i...]) >> shift;
-    i32 bound = first_with_prefix(prefixes, (K)(leading >> bits), along ? 0 : i...);
+    i32 bound = first_with_prefix(prefixes, count, (K)(leading >> bits), along ? 0 : i...);
     if (bound >= 0)
         counts[bound << bits | (i32)(leading & (1 << bits) - 1)][along ? 0 : i...] += 1;
 }
@@ -185,7 +203,7 @@ kernel add_digits(in i64 counts[bins][m...], in K prefixes[pairs][m...], out K l
                   inout i64 ranks[pairs][m...], const i32 bits)
 for (j < pairs, i < m...) {
     K prefix = prefixes[j][i...];
-    i32 start = first_with_prefix(prefixes, prefix, i...) << bits, found = 0;
+    i32 start = first_with_prefix(prefixes, pairs, prefix, i...) << bits, found = 0;
     i64 rank = ranks[j][i...], total = 0, before = 0;
     for (i32 digit = 0; digit < (1 << bits) - 1; digit++) {
         total += counts[start + digit][i...];

@@ -14,7 +14,7 @@ from numpy.fft import fftfreq, rfftfreq
 from . import _deferred, kernels
 from ._access import is_dataset
 from ._array import Array
-from ._numpy.elementwise import apply, deliver
+from ._numpy.elementwise import apply, astype, deliver
 from ._numpy.operands import as_array, is_ordinary
 from ._numpy.registry import implements
 from ._numpy.shapes import checked_axes, checked_axis, copied, roll
@@ -77,7 +77,8 @@ def _along(name: str, array: Array, n: int | None, axis: int, norm: str | None) 
     arguments = {"src": array, "axis": axis, "length": length}
     result = _deferred.call(getattr(kernels, name), arguments, "dst", tuple(shape), dtype)
     power = -_POWERS[norm] if name.startswith("i") else _POWERS[norm]
-    return result * math.pow(length, power) if power else result
+    scaled = result * math.pow(length, power) if power else result
+    return astype(scaled, array.dtype) if name == "irfft" and array.dtype == np.float16 else scaled
 
 
 def _along_axes(name: str, a: Any, s: Numbers, axes: Numbers, norm: str | None, out: Any) -> Any:

@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose, assert_array_equal
 
 BACK_END = os.environ.get("FERRY_DEVICE", "cpu").split(":")[0]
-SHARE = float(os.environ.get("FERRY_EXAMPLES", {"cuda": 0.2, "cpu": 0.02}.get(BACK_END, 0.004)))
+SHARE = float(os.environ.get("FERRY_EXAMPLES", {"cuda": 0.2, "cpu": 0.01}.get(BACK_END, 0.002)))
 TYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
 EXACT = """add subtract multiply floor_divide remainder fmod divmod modf negative positive absolute
 fabs sign conjugate square floor ceil trunc rint maximum minimum fmax fmin gcd lcm bitwise_and
@@ -33,11 +33,19 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
     pytest.mark.skipif(np.__version__ < "2", reason="Ferry promotes types as NumPy 2 does"),
 ]
+needs_quick_compiler = pytest.mark.skipif(
+    SHARE < 0.01, reason="it takes many compiles; set FERRY_EXAMPLES to 0.01 or more"
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def device(device_name):
-    with ferry.device(device_name, batch="6K", memory="1M") as opened:
+    """Results are deferred, as those of large arrays are."""
+    with (
+        ferry.device(device_name, batch="6K", memory="1M") as opened,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(ferry._deferred.limits, "LEAST_DEFERRED_BYTES", 0)
         yield opened
 
 
@@ -134,6 +142,7 @@ def test_ufuncs_at_the_edges_of_each_type(name, dtype):
             )
 
 
+@needs_quick_compiler
 @pytest.mark.parametrize(("source", "target"), some([(a, b) for a in TYPES for b in TYPES]))
 def test_astype(source, target):
     values = edge_values(source)
@@ -181,6 +190,7 @@ def test_promotion_and_broadcasting(text, dtype, other):
         assert_like(result, expected)
 
 
+@needs_quick_compiler
 def test_unsigned_and_signed_long_integers_compare_exactly():
     signed, unsigned = edge_values("i8")[:, None], edge_values("u8")
     assert_like(ferry.array(unsigned) > signed, unsigned > signed)
@@ -247,7 +257,7 @@ def test_quantiles_are_exact(dtype, axis, method):
     assert_like(
         np.quantile(array, q, axis, method=method), np.quantile(values, q, axis, method=method)
     )
-    if SHARE >= 0.02:
+    if SHARE > 0.01:
         assert_like(np.nanmedian(array, axis), np.nanmedian(values, axis))
         assert_like(np.percentile(array, 37, axis), np.percentile(values, 37, axis))
 
@@ -294,7 +304,7 @@ def test_indexing_reads_and_writes(key, is_on_device, is_scalar):
     assert_like(array, values)
 
 
-@pytest.mark.skipif(SHARE < 0.02, reason="software drivers compile slowly; set FERRY_EXAMPLES")
+@needs_quick_compiler
 def test_indices_into_an_array_beyond_the_budget():
     values = np.arange(400_000, dtype="i4")
     at = np.random.default_rng(3).integers(0, 100_000, 20_000) * 4

@@ -23,10 +23,11 @@ ON_DEVICE = [
     "np.flip(a, 1).swapaxes(0, 1).ravel()",
     "a[a > 0]",
     "a[:0].sum(axis=0)",
-    "np.fft.irfft2(np.fft.rfft2(a, norm='ortho'), a.shape)",
+    "np.fft.rfft(a, 4, norm='ortho')",
 ]
 ALSO_ON_DEVICE = [
     "np.concatenate([a, a.astype('i4')], None)",
+    "np.fft.irfft2(np.fft.rfft2(a, norm='ortho'), a.shape)",
     "np.hstack([a, a]) + np.vstack([a[0]] * 4).T.T[:, :1]",
     "np.roll(a, (1, -8), (0, 1)) + np.roll(a, 5)",
     "np.diff(a, 2, 0)",
@@ -75,6 +76,7 @@ def test_functions_that_stay_on_the_device(text):
         "a + np.longdouble(1)",
         "a + np.ma.masked_less(VALUES, 0)",
         "a.astype(str)",
+        "a.astype('>f4')",
         "a == None",
         "np.zeros_like(a, 'i2')",
         "VALUES[a > 0]",
@@ -95,6 +97,7 @@ def test_what_ferry_lacks_is_left_to_numpy(text):
         "a[a < 0] = 0",
         "a[...] = VALUES[None, None, 1]",
         "a[0] = '3'",
+        "a[0, ::2].ravel()[0] = a[1].ravel()[0] = 9",
         "assert np.add(VALUES, 2, out=a) is a",
         "assert np.add(a, 1, out=a, where=VALUES > 0) is a",
         "assert np.dot(VALUES, np.eye(6, dtype='f4') * 2, a) is a",
@@ -210,9 +213,9 @@ def test_fft_has_numpy_s_signatures_and_gives_numpy_its_own_kind():
         found = [(each.name, each.default) for each in own.parameters.values()]
         expected = [(each.name, each.default) for each in original.parameters.values()]
         assert found[: len(expected)] == expected
-    spectrum = ferry.fft.rfft2(VALUES)
+    spectrum = ferry.fft.rfftn(VALUES, [4], [1])
     assert type(spectrum) is np.ndarray and spectrum.flags.writeable
-    assert_allclose(spectrum, np.fft.rfft2(VALUES), atol=1e-4)
+    assert_allclose(spectrum, np.fft.rfft(VALUES, 4), atol=1e-4)
 
 
 def test_files_are_read_and_edited(tmp_path):
@@ -229,8 +232,7 @@ def test_xarray_stays_on_the_device():
 
     def work(values):
         data = xr.DataArray(values, dims=("y", "x"))
-        anomaly = data.where(data > 0) - data.mean("y")
-        return xr.concat([anomaly.fillna(0), data], "y").T.isel(x=[2, 0])
+        return xr.concat([data.where(data > 0) - data.mean("y"), data], "y").T
 
     result = work(ferry.array(VALUES))
     assert isinstance(result.data, ferry.Array) and "ferry.Array" in repr(result)

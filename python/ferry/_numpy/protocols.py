@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from .. import _arrays
 from .._array import Array, is_basic_key
 from .._libraries import is_from, is_labelled
+from .._types import BFLOAT16
 from . import elementwise, fallback, indexing, reductions, registry
 from .operands import Empty, Lacking, device_of, element_type, on_host
 
@@ -61,6 +62,8 @@ def call_ufunc(
 def astype(array: Array, dtype: DTypeLike, casting: Any, copy: bool) -> Any:
     try:
         target = element_type(dtype)
+        if target != BFLOAT16 and not np.dtype(dtype).isnative:
+            raise Lacking  # Ferry's results are in the host's byte order
         elementwise.check_cast(array.dtype, target, casting)
         return elementwise.converted(array, target) if copy else elementwise.astype(array, target)
     except Lacking:
