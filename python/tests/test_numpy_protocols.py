@@ -155,6 +155,11 @@ def test_a_numpy_array_that_is_updated_stays_one():
     assert_array_equal(total, 2 * VALUES)
 
 
+def test_a_sparse_matrix_keeps_its_operators():
+    twice = 2 * pytest.importorskip("scipy.sparse").eye(6, format="csr")
+    assert_array_equal(ferry.array(VALUES) @ twice, 2 * VALUES)
+
+
 def test_equality_keeps_numpy_s_answers():
     array = ferry.array(VALUES)
     assert (array == VALUES).all() is np.True_

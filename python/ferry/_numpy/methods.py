@@ -40,7 +40,7 @@ def _binary(ufunc: np.ufunc) -> tuple[Binary, Binary, Binary]:
         return _numpy.protocols.operate(ufunc, other, self)
 
     def in_place(self: Any, other: Any) -> Any:
-        return ufunc(self, other, out=(self,))
+        return _numpy.protocols.update(ufunc, self, other)
 
     return _forward(ufunc), reflected, in_place
 

@@ -64,7 +64,8 @@ def is_ordinary(value: object) -> bool:
     """Whether it is not a kind of array with rules of its own, such as a masked one."""
     if isinstance(value, np.ndarray):
         return type(value) in (np.ndarray, np.memmap)
-    return isinstance(value, Array) or not hasattr(value, "__array_ufunc__")
+    is_sparse = hasattr(value, "toarray")
+    return isinstance(value, Array) or not (hasattr(value, "__array_ufunc__") or is_sparse)
 
 
 def as_array(value: Any, beside: Iterable[Any] = ()) -> Array:

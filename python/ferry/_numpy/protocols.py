@@ -22,9 +22,24 @@ def operate(ufunc: np.ufunc, *inputs: Any) -> Any:
         return elementwise.apply(ufunc, *inputs)
     except Lacking:
         pass
-    if any(getattr(own, "__array_ufunc__", True) is None for own in inputs):
-        return NotImplemented
-    return ufunc(*inputs)
+    return NotImplemented if any(map(_has_priority, inputs)) else ufunc(*inputs)
+
+
+def _has_priority(value: object) -> bool:
+    """Whether NumPy's arrays would leave an operator to it."""
+    if hasattr(value, "__array_ufunc__"):
+        return value.__array_ufunc__ is None
+    return getattr(value, "__array_priority__", 0) > 0
+
+
+def update(ufunc: np.ufunc, array: Array, other: Any) -> Any:
+    """As operate(), in place."""
+    try:
+        result = elementwise.apply(ufunc, array, other, into=array)
+        return array if result is array else elementwise.deliver(result, array)
+    except Lacking:
+        pass
+    return ufunc(array, other, out=(array,))
 
 
 def compare(ufunc: np.ufunc, array: Array, other: Any) -> Any:
