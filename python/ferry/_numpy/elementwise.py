@@ -87,7 +87,7 @@ def apply(
         if isinstance(own, Array) or type(own) in SCALAR_TYPES:
             kinds.append(own.dtype)
         elif type(own) in WEAK:
-            kinds.append(type(own))  # type: ignore[arg-type]
+            kinds.append(type(own))
         else:
             operands = as_operands(inputs)
             kinds = [kind_of_operand(own) for own in operands]

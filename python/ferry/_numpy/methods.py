@@ -99,7 +99,8 @@ class Methods:
         return format(self.item() if spec and not self.ndim else str(self), spec)
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
-        return round(as_numbers(np.asarray(self.reshape(())))[()], ndigits)
+        number: Any = as_numbers(np.asarray(self.reshape(())))[()]
+        return round(number, ndigits)
 
     def astype(
         self: Any,
