@@ -1,4 +1,4 @@
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, Self, TypeAlias, final
 
@@ -194,7 +194,7 @@ def from_dlpack(
 def copy(dst_and_src: tuple[Any, Any], how: Options | None, /) -> None: ...
 def operate(
     find: Callable[..., tuple[Program, int] | None],
-    operation: Hashable,
+    operation: object,
     operands: Sequence[Any],
     most_bytes: int,
     into: Array | None,

@@ -342,6 +342,15 @@ def test_saving_over_a_file_keeps_what_was_made_from_it(a, tmp_path, name):
     assert_array_equal(np.asarray(saved), a + 2)
 
 
+def test_a_cancelled_save_over_its_own_file_can_be_tried_again(a, tmp_path):
+    ferry.save(path := tmp_path / "a.npy", a)
+    y = plus(ferry.open(path))
+    with pytest.raises(ZeroDivisionError):
+        ferry.save(path, y, batch=512, progress=lambda _: 1 / 0)
+    ferry.save(path, y)
+    assert_array_equal(np.load(path), a + 1)
+
+
 def test_a_container_gains_a_member_while_expressions_read_another(a, tmp_path):
     ferry.save(tmp_path / "a.h5/raw", a)
     x = ferry.open(tmp_path / "a.h5/raw")

@@ -42,7 +42,7 @@ from .views import allocate, snapshot, stand_in, without_repeats
 promised = contextvars.ContextVar[tuple[places.Span, ...] | None]("ferry_promised", default=None)
 
 _FEW_NODES = 5  # so many cannot hold on to much
-_TYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+_TYPE_NUMBERS: dict[np.dtype[Any] | None, int] = {dtype: number for number, dtype in DTYPES.items()}
 
 
 @functools.lru_cache(maxsize=1024)

@@ -299,7 +299,8 @@ def _move(node: Node, src: Array, target: Array, options: Options) -> bool:
     """
     if not (job := _job(node, src)):
         return False
-    node.take(None)  # the nodes that only it needed go, and so are not protected from this write
+    if not places.place_of(target, target._place).draft:  # which spoils nothing until its commit
+        node.take(None)  # the nodes that only it needed go, and so need no protection
     job.run([target], options, are_blank=False)
     operand = Operand(target, node.context)
     watch(operand)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from .building import promised
 from .evaluation import NEED_VALUES, compute, evaluate
 from .nodes import SHARED, Node, node_of
 
-_Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 
@@ -24,7 +23,7 @@ def _is_borrowed(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         is_numeric = value.dtype.kind in "biufc" or value.dtype.name == "bfloat16"
         return is_numeric and not hasattr(value, "_mask")
-    return not isinstance(value, Array) and hasattr(value, "__dlpack__") and not is_dask(value)
+    return not isinstance(value, Array | np.generic) and hasattr(value, "__dlpack__") and not is_dask(value)
 
 
 def _arrays_in(value: Any) -> Iterator[Array]:
@@ -49,7 +48,7 @@ def _compute_all(results: Any) -> None:
             evaluate(array, NEED_VALUES)
 
 
-def fuse(function: Callable[_Parameters, _Result]) -> Callable[..., _Result]:
+def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """Makes a function's array operations one pipeline, whatever arrays it is given.
 
     It borrows those for the call, so the function sees each as a ferry.Array. The arrays that it

@@ -184,8 +184,9 @@ class _Graph:
         self._plain_outputs: list[Array] = []
 
     def _add(self, own: Value | Array) -> str:
-        name = self._names[id(own)] = f"t{len(self._values)}"
         writes = isinstance(own, Value)
+        kind = "operand" if not writes else "result" if own in self._targets else "temporary"
+        name = self._names[id(own)] = f"{kind}{len(self._values)}"
         if isinstance(own, Value):
             if own not in self._targets:
                 self._values.append((name, None, None, layout(own.shape, own.dtype), 0, 0))
@@ -207,7 +208,7 @@ class _Graph:
         ]
         for name in kernel._outputs:
             if name not in arrays:
-                arguments.append((name, f"t{len(self._values)}", None))
+                arguments.append((name, f"unused{len(self._values)}", None))
                 self._values.append((arguments[-1][1], None, None, None, 0, 0))
         arguments += [(name, None, number) for name, number in scalars.items()]
         return kernel._program, tuple(arguments), None, None

@@ -67,7 +67,7 @@ class Operand:
 
     def node(self) -> "Node | None":
         """The one that has yet to read it, if any."""
-        return self.owner and self.owner()
+        return None if self.owner is None else self.owner()
 
 
 class Recipe(NamedTuple):
