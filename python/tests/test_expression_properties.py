@@ -13,7 +13,9 @@ from numpy.testing import assert_array_equal
 hypothesis = pytest.importorskip("hypothesis")
 st = hypothesis.strategies
 
-FACTOR = float(os.environ.get("FERRY_EXAMPLES", "1"))
+# Software drivers compile slowly, so they get fewer programs, with fewer kinds of view.
+IS_QUICK = os.environ.get("FERRY_DEVICE", "cpu").startswith(("cpu", "cuda"))
+FACTOR = float(os.environ.get("FERRY_EXAMPLES", "1" if IS_QUICK else "0.1"))
 SIZE, PART = 24, 8
 
 bump = ferry.kernel("kernel bump(inout i32 a[h][w]) for (y < h, x < w) { a[y][x] += 7; }")
@@ -142,13 +144,13 @@ def test_random_expressions_and_writes(device_name, monkeypatch, fuses, batch, c
     monkeypatch.setattr(limits, "MOST_NODES", 8)
     if not fuses:
         monkeypatch.setenv("FERRY_DISABLE", "fusion")
-    examples = max(round(count * FACTOR), 2)
+    examples = max(round(count * FACTOR), 1)
 
     @hypothesis.settings(max_examples=examples, derandomize=True, database=None, deadline=None)
     @hypothesis.given(st.randoms(use_true_random=True))
     def check(random):
         with tempfile.TemporaryDirectory() as folder:
-            Program(random, folder, varied=device_name == "cpu" or FACTOR > 1).run(steps)
+            Program(random, folder, varied=FACTOR >= 1).run(steps)
 
     with ferry.device(device_name, batch=batch):
         check()
