@@ -23,7 +23,11 @@ def _is_borrowed(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         is_numeric = value.dtype.kind in "biufc" or value.dtype.name == "bfloat16"
         return is_numeric and not hasattr(value, "_mask")
-    return not isinstance(value, Array | np.generic) and hasattr(value, "__dlpack__") and not is_dask(value)
+    return (
+        not isinstance(value, Array | np.generic)
+        and hasattr(value, "__dlpack__")
+        and not is_dask(value)
+    )
 
 
 def _arrays_in(value: Any) -> Iterator[Array]:

@@ -26,10 +26,6 @@ static void free_root(fp_cleanup *cleanup) {
     PyMem_Free(root);
 }
 
-fp_array *fp_array_object(void) {
-    return (fp_array *)PyType_GenericAlloc((PyTypeObject *)fp_glue.Array, 0);
-}
-
 fp_array *fp_array_new(fp_context *context, const fy_type_info *element) {
     fp_root *root = PyMem_Calloc(1, sizeof *root);
     if (!root)

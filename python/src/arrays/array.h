@@ -54,7 +54,9 @@ static inline PyObject *fp_base_for_views(const fp_array *array) {
 }
 
 /* A ferry.Array of which no field is set. */
-fp_array *fp_array_object(void);
+static inline fp_array *fp_array_object(void) {
+    return (fp_array *)PyType_GenericAlloc((PyTypeObject *)fp_glue.Array, 0);
+}
 
 /* A ferry.Array whose handle is yet to be given, by fp_array_set(). Until then it may only be
  * dropped. Its root's `owner` and `span` are the caller's to set. */

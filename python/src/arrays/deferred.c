@@ -78,7 +78,7 @@ int fp_make_whole(fp_array *array) {
     return same ? 0 : -1;
 }
 
-/* `other` is the same view of the computed result. */
+/* `object` is the same view of the computed result. */
 PyObject *fp_array_become(PyObject *self, PyObject *object) {
     fp_array *array = (fp_array *)self, *other = (fp_array *)object;
     if (!fp_is_array(object) || other->deferred || other->element != array->element)

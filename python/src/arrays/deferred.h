@@ -38,7 +38,7 @@ PyObject *fp_deferred_view(const fp_array *array, ferry_status status, const fy_
 void fp_free_deferred(fp_deferred *deferred);
 
 PyObject *fp_array_defer(PyObject *unused, PyObject *args);
-PyObject *fp_array_become(PyObject *self, PyObject *other);
+PyObject *fp_array_become(PyObject *self, PyObject *object);
 PyObject *fp_array_node(PyObject *self, void *closure);
 PyObject *fp_array_steps(PyObject *self, void *closure);
 PyObject *fp_array_offset(PyObject *self, void *closure);
