@@ -592,6 +592,27 @@ def test_a_sum_of_many_arrays_does_not_hold_them_all(a, monkeypatch):
     assert_array_equal(np.asarray(total), 13 * a)
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_steps_of_a_filter_of_a_numpy_array_are_one_graph(a, tasks, in_place):
+    from ferry import ndimage
+
+    expected = pytest.importorskip("scipy.ndimage").correlate1d(a, [1, 2, 1], 0)
+    expected = pytest.importorskip("scipy.ndimage").correlate1d(expected, [-1, 0, 1], 1)
+    assert_array_equal(ndimage.sobel(a, output=a if in_place else None), expected)
+    assert len(tasks) == (2 if in_place else 3), "the last is the copy to the output"
+
+
+def test_a_lent_array_is_read_when_it_is_recalled(a):
+    view = _deferred.lend(lent := a.copy())
+    y = shifted(view)
+    assert is_deferred(y) and not is_deferred(shifted(lent))
+    _deferred.recall(view)
+    z = shifted(view)
+    lent[:] = 0
+    for result in (y, z):
+        assert_array_equal(np.asarray(result), shifted_in_numpy(a))
+
+
 # ---- ferry.fuse ----
 
 

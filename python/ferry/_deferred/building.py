@@ -3,11 +3,12 @@
 import contextvars
 import functools
 import math
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from .. import _native
 from .._access import is_dataset
@@ -40,6 +41,9 @@ from .views import allocate, snapshot, stand_in, without_repeats
 
 # Within ferry.fuse, the spans of the arguments that only Ferry will write; elsewhere None.
 promised = contextvars.ContextVar[tuple[places.Span, ...] | None]("ferry_promised", default=None)
+
+# The views that lend() has made, by their ids.
+_lent = weakref.WeakValueDictionary[int, NDArray[Any]]()
 
 _FEW_NODES = 5  # so many cannot hold on to much
 _TYPE_NUMBERS: dict[np.dtype[Any] | None, int] = {dtype: number for number, dtype in DTYPES.items()}
@@ -99,7 +103,8 @@ def elementwise(
         forms.append((checked_dtype(own.dtype, name), form))
     formula = Formula(expression, helpers, checked_dtype(dtype, "dtype"), tuple(forms))
     kernel = elementwise_kernel(formula, len(shape))
-    result = _result(formula, kernel, arrays, scalars, "dst", shape, formula.dtype, context)
+    lent = [name for name, own in zip(given, operands, strict=True) if id(own) in _lent]
+    result = _result(formula, kernel, arrays, scalars, "dst", shape, formula.dtype, context, lent)
     return _with_geometry(result, kernel, given)
 
 
@@ -122,7 +127,8 @@ def call(
         elif own is not None:
             scalars[name] = as_number(own, name)
     shape, dtype = checked_shape(shape, "shape"), checked_dtype(dtype, "dtype")
-    result = _result(kernel, kernel, arrays, scalars, output, shape, dtype, context)
+    lent = [name for name in arrays if id(arguments[name]) in _lent]
+    result = _result(kernel, kernel, arrays, scalars, output, shape, dtype, context, lent)
     return _with_geometry(result, kernel, arrays)
 
 
@@ -133,6 +139,25 @@ def _declared_types(kernel: Kernel) -> dict[str, int | None]:
         own.name: _TYPE_NUMBERS.get(own.dtype, 0) if own.is_array else None
         for own in kernel.parameters
     }
+
+
+def lend(array: NDArray[Any]) -> NDArray[Any]:
+    """A view over which results are deferred, for a function that returns none of them."""
+    if (
+        array.nbytes < limits.LEAST_DEFERRED_BYTES
+        or not array.dtype.isnative
+        or hasattr(array, "_mask")
+    ):
+        return array
+    view = array[...]
+    _lent[id(view)] = view
+    return view
+
+
+def recall(view: Any) -> None:
+    """Undoes lend(), so that the results so far may be returned after all."""
+    if _lent.pop(id(view), None) is not None:
+        wrap(view, "input", current_context())._warn_readers()
 
 
 def _context_of(values: Sequence[Any]) -> _native.Context:
@@ -187,13 +212,14 @@ def _result(
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     context: _native.Context,
+    lent: Container[str],
 ) -> Array:
     nbytes = math.prod(shape) * dtype.itemsize
     arrays, custodies, exposed, exposed_bytes = dict(arrays), set(), [], 0
     for name, own in arrays.items():
         own = arrays[name] = _without_geometry(_mergeable(own, context))
         custodies.add(custody := own._custody)
-        if custody not in (OWNED, DEFERRED) and not _is_in_custody(own):
+        if custody not in (OWNED, DEFERRED) and name not in lent and not _is_in_custody(own):
             exposed.append(name)
             exposed_bytes += without_repeats(own).nbytes
     # Copies of the few values that others may write cost less than a large result would.

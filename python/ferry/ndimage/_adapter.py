@@ -128,6 +128,12 @@ class Call:
         is_number = array.dtype.kind in "biufc" or is_bfloat16(array.dtype)
         if isinstance(array, np.ndarray) and not is_number:
             raise RuntimeError("data type not supported")
+        # While the result is to be NumPy's, no deferred step outlives the call.
+        if isinstance(array, np.ndarray) and self.is_numpy:
+            array = _deferred.lend(array)
+        elif self.is_numpy:
+            for own in self._taken:
+                _deferred.recall(own)
         self._taken.append(array)
         return _without_names(array)
 
@@ -230,7 +236,8 @@ class Output:
     def run(self, kernel: Kernel, arguments: Mapping[str, Any], name: str = "dst") -> Any:
         """The result is the output `name` of a kernel, which writes all of it."""
         is_lazy = any(map(is_bare_dask, (*arguments.values(), self._target)))
-        if self._target is None or is_lazy:
+        is_deferred = any(isinstance(own, Array) and own._node for own in arguments.values())
+        if self._target is None or is_lazy or is_deferred:
             return self.give(apply(kernel, arguments, self.shape, self.dtype, name))
         kernel(**arguments, **{name: _without_names(self._target)})
         return self._finish(self._target)
