@@ -149,6 +149,18 @@ def test_a_copy_gets_the_zeros_that_a_kernel_leaves(a):
     assert_array_equal(dst, a * (np.arange(40) == 0)[:, None])
 
 
+def test_a_call_with_another_output_runs_at_once(a):
+    both = ferry.kernel("""
+    kernel both(in i32 src[h][w], out i32 dst[h][w], reduce(+) i32 sum) for (y < h, x < w) {
+        dst[y][x] = src[y][x];
+        sum += src[y][x];
+    }""")
+    total = np.zeros((), "i4")
+    y = _deferred.call(both, {"src": plus(ferry.array(a)), "sum": total}, "dst", a.shape, "i4")
+    assert total == np.sum(a + 1)
+    assert_array_equal(np.asarray(y), a + 1)
+
+
 def test_errors_are_raised_where_the_expression_is_written(a):
     y = plus(ferry.array(a))
     with pytest.raises(ValueError, match="broadcast"):

@@ -115,7 +115,7 @@ def call(
     shape: Sequence[int],
     dtype: DTypeLike,
 ) -> Array:
-    """The array `output` of a kernel or pipeline whose other array arguments are only read."""
+    """The array `output` of a kernel or pipeline which is computed at once if it writes others."""
     context = (kernel._options and kernel._options.context) or _context_of(list(arguments.values()))
     declared = _declared_types(kernel)
     arrays, scalars = {}, {}
@@ -215,21 +215,22 @@ def _result(
     lent: Container[str],
 ) -> Array:
     nbytes = math.prod(shape) * dtype.itemsize
+    writes_others = len(kernel._outputs) > 1 and not arrays.keys().isdisjoint(kernel._outputs)
     arrays, custodies, exposed, exposed_bytes = dict(arrays), set(), [], 0
     for name, own in arrays.items():
-        own = arrays[name] = _without_geometry(_mergeable(own, context))
+        own = arrays[name] = _without_geometry(own if writes_others else _mergeable(own, context))
         custodies.add(custody := own._custody)
         if custody not in (OWNED, DEFERRED) and name not in lent and not _is_in_custody(own):
             exposed.append(name)
             exposed_bytes += without_repeats(own).nbytes
     # Copies of the few values that others may write cost less than a large result would.
     is_cheap = not exposed or exposed_bytes < max(limits.LEAST_DEFERRED_BYTES, nbytes // 8)
-    can_wait = is_cheap and not kernel._options
+    can_wait = is_cheap and not kernel._options and not writes_others
     is_worth_it = nbytes >= limits.LEAST_DEFERRED_BYTES or STORED in custodies
     is_deferred = can_wait and (is_worth_it or promised.get() is not None)
-    if not nbytes or not (is_deferred or DEFERRED in custodies):
+    if not nbytes or writes_others or not (is_deferred or DEFERRED in custodies):
         made = allocate(context, shape, dtype)
-        if nbytes:
+        if nbytes or writes_others:
             options = (kernel._options or Options())._replace(context=context)
             launch(kernel, {**arrays, **scalars, output: made}, options)
         return made

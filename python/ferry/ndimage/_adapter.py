@@ -236,7 +236,9 @@ class Output:
     def run(self, kernel: Kernel, arguments: Mapping[str, Any], name: str = "dst") -> Any:
         """The result is the output `name` of a kernel, which writes all of it."""
         is_lazy = any(map(is_bare_dask, (*arguments.values(), self._target)))
-        is_deferred = any(isinstance(own, Array) and own._node for own in arguments.values())
+        is_deferred = arguments.keys().isdisjoint(kernel._outputs) and any(
+            isinstance(own, Array) and own._node for own in arguments.values()
+        )
         if self._target is None or is_lazy or is_deferred:
             return self.give(apply(kernel, arguments, self.shape, self.dtype, name))
         kernel(**arguments, **{name: _without_names(self._target)})
