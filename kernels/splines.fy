@@ -194,7 +194,7 @@ void find_taps(inout i64 indices[], inout W weights[], f64 wanted, i64 extent, i
     i64 first = (i64)whole - order / 2;
     if (order == 0 & (mode == BORDER_MIRROR | mode == BORDER_REFLECT))
         first -=
-            whole == raised && (first < 0 | first >= extent) && is_reversed(first, extent, mode);
+            whole == raised && (first <= 0 | first >= extent) && is_reversed(first, extent, mode);
     W past = raised - whole;
     weights[0] = order == 1 ? (W)(place - whole) : 1;
     // The recurrence of Cox and de Boor, with its divisions left to the end.
@@ -292,7 +292,7 @@ requires (order >= 0, order <= 5, is_mode(mode), n > 0 || m.product == 0) {
     i32 axes = order > 1 & !prefilter ? (1 << n.rank) - 1 : order > 0 ? between : 0;
     i32 filtered = filtered_of(axes, order, prefilter);
     float_of(T, U) coefficients[n + 2 * margin_for(mode, filtered, n.axis)...];
-    if (filtered != 0) {
+    if (filtered != 0 & m.product > 0) {
         coefficients_of(src, coefficients, order, mode, fill, filtered);
         rescale_in_passes(coefficients, dst, before..., step..., after, order, mode, fill, axes,
                           moved | axes, true);
@@ -353,7 +353,7 @@ requires (order >= 0, order <= 5, is_mode(mode), n > 0 || m.product == 0) {
     i32 moved = ((1 << n.rank) - 1) & ~kept, axes = order > 0 ? moved & ~whole : 0;
     i32 filtered = filtered_of(axes, order, prefilter);
     float_of(T, U) coefficients[n + 2 * margin_for(mode, filtered, n.axis)...];
-    if (filtered != 0) {
+    if (filtered != 0 & m.product > 0) {
         coefficients_of(src, coefficients, order, mode, fill, filtered);
         warp_splines(coefficients, matrix, dst, fill, order, mode, axes, moved, filtered);
     } else {
@@ -383,7 +383,7 @@ pipeline look_up(in T src[n...], in C coordinates[count][m...], out U dst[m...],
 requires (order >= 0, order <= 5, is_mode(mode), n > 0 || m.product == 0, count + added == n.rank) {
     i32 filtered = filtered_of((1 << n.rank) - (1 << added), order, prefilter);
     float_of(T, U) coefficients[n + 2 * margin_for(mode, filtered, n.axis)...];
-    if (filtered != 0) {
+    if (filtered != 0 & m.product > 0) {
         coefficients_of(src, coefficients, order, mode, fill, filtered);
         look_up_splines(coefficients, coordinates, dst, fill, order, mode, added, filtered);
     } else {

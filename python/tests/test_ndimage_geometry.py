@@ -115,7 +115,8 @@ def rotating(random, shape):
 
 
 def warping(random, shape):
-    new = shape_of(random, int(random.integers(1, 4)) if IS_THOROUGH else len(shape))
+    ranks = [own for own in (1, 2, 3) if own != len(shape) + 1]  # that column would be the offset
+    new = shape_of(random, random.choice(ranks) if IS_THOROUGH else len(shape))
     matrix = np.eye(len(shape), len(new)) + random.normal(0, 0.2, (len(shape), len(new)))
     return "affine_transform", [matrix, random.normal(0, 6, len(shape)), new], {}
 
