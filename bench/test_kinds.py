@@ -38,3 +38,8 @@ def test_a_peer_that_crashes_or_fails_or_is_wrong_does_not_count(tmp_path: Path)
     assert [row["peers"] for row in result["figures"].values() if "Ferry" in row] == [{}] * 3
     reasons = ("ended with 3", "the result is wrong", "no such filter")
     assert all(reason in note for reason, note in zip(reasons, result["notes"], strict=True))
+
+
+def test_rows_of_ndimage_are_checked_and_compared_with_scipy(tmp_path: Path) -> None:
+    rows = run_table(tmp_path, "ndimage", "--row", "Fourier shift")["figures"]
+    assert [list(row["peers"]) for row in rows.values() if "Ferry" in row] == [["SciPy"]]
