@@ -176,6 +176,7 @@ OTHERS = st.one_of(
 )
 
 
+@needs_quick_compiler
 @examples(400)
 @given(st.sampled_from(OPERATIONS), REAL_TYPES, OTHERS)
 def test_promotion_and_broadcasting(text, dtype, other):
@@ -228,6 +229,7 @@ def test_reductions(name, dtype, axis, keepdims):
 METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
 
 
+@needs_quick_compiler
 @pytest.mark.parametrize(
     ("dtype", "axis", "method"),
     some(
