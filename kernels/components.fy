@@ -164,78 +164,91 @@ i64 run_of(u32 word, i64 end, bool joins, i32 bit) {
 // component's root is its first run, and any part of `up` makes sense by itself.
 
 // Drivers cut long loops short. An invocation gives up after so many steps, and is run again.
-const i32 PATIENCE = 512;
+const i32 PATIENCE = 1024;
 
-// No plain load would see what other invocations have stored.
+// No plain load would see what other invocations have stored. The indices of `up` are always in
+// range, and min() lets the compiler see that.
 u32 parent_of(inout u32 up[runs], u32 run) {
-    return run - atomic_max(up[run], 0);
+    return run - atomic_max(up[min(run, runs - 1)], 0);
 }
 
-// It moves each run that it passes up to its grandparent.
-u32 find_root(inout u32 up[runs], u32 run, inout i32 patience) {
-    for (u32 parent = parent_of(up, run); parent != run && patience > 0; patience--) {
-        u32 next = parent_of(up, parent);
-        if (next != parent)
-            atomic_max(up[run], run - next);
-        run = parent;
-        parent = next;
-    }
-    return run;
+// Gives a run's grandparent, which becomes its parent. A root gives itself.
+u32 climb(inout u32 up[runs], u32 run) {
+    u32 parent = parent_of(up, run), next = parent == run ? run : parent_of(up, parent);
+    if (next != parent)
+        atomic_max(up[min(run, runs - 1)], run - next);
+    return next;
 }
 
-void unite(inout u32 up[runs], u32 a, u32 b, inout i32 patience) {
-    for (; patience > 0; patience--) {
-        a = find_root(up, a, patience);
-        b = find_root(up, b, patience);
-        u32 later = max(a, b), gap = later - min(a, b);
-        if (gap == 0 || atomic_compare_exchange(up[later], 0, gap) == 0)
-            break;
-    }
+// One step in uniting the trees of two runs. They are united once the two are equal.
+void approach(inout u32 up[runs], inout u32 a, inout u32 b) {
+    u32 later = max(a, b);
+    b = min(a, b);
+    a = climb(up, later);
+    if (a == later && atomic_compare_exchange(up[min(later, runs - 1)], 0, later - b) == 0)
+        a = b;
+}
+
+// The marks of word `j` at which its runs must meet those that lie `step` along from word `across`.
+// Two runs need to meet only once.
+u32 meetings(in u32 marks[words], i64 j, i64 across, i32 steps, i32 step, bool joins) {
+    u32 meets = steps >> (step + 1) & 1 ? marks[j] & shifted(marks, across, step) : 0;
+    if (!joins)
+        return meets;
+    if (step == 0)
+        return meets & ~(shifted(marks, j, -1) & shifted(marks, across, -1));
+    return meets & (steps & 2 ? ~(marks[across] | shifted(marks, j, step)) : ~(meets << 1));
 }
 
 // Unites the runs of each word from `first` on with their neighbours in earlier rows. `base` is the
-// first run of `up`.
-kernel link_runs(in u32 marks[words] zero, in i64 ends[words], in i64 links[count][2], bool joins,
-                 i64 first, i64 base, inout u32 up[runs], out i32 is_unfinished)
+// first run of `up`. One loop takes all the steps, since nested ones take long to analyse at each
+// launch, and make a GPU's threads wait for each other.
+kernel link_runs(in u32 marks[words] zero, in i64 ends[words], in i64 links[count][2],
+                 bool joins, i64 first, i64 base, inout u32 up[runs], inout u32 is_unfinished[1])
 for (k < count / 2, j < words) requires (runs <= UINT32_MAX) {
-    u32 own = marks[j];
-    i32 steps = links[k][1], patience = PATIENCE;
+    u32 own = marks[j], a = 0, b = 0;
+    i32 steps = links[k][1];
     if (own == 0 | steps == 0 | j < first)
         return;
     i64 across = j + links[k][0];
-    for (i32 step = -1; step <= 1; step++) {
-        u32 meets = steps >> (step + 1) & 1 ? own & shifted(marks, across, step) : 0;
-        // Two runs need to meet only once.
-        if (joins && step == 0)
-            meets &= ~(shifted(marks, j, -1) & shifted(marks, across, -1));
-        else if (joins)
-            meets &= steps & 2 ? ~(marks[across] | shifted(marks, j, step)) : ~(meets << 1);
-        for (; meets != 0; meets &= meets - 1) {
-            i32 bit = lowest_bit(meets);
-            i64 other = across + ((bit + step) >> 5);
-            unite(up, run_of(own, ends[j], joins, bit) - base,
-                  run_of(marks[other], ends[other], joins, (bit + step) & 31) - base, patience);
-        }
+    u32 meets[3], left = 0;
+    for (const i32 step = -1; step <= 1; step++) {
+        meets[step + 1] = meetings(marks, j, across, steps, step, joins);
+        left += popcount(meets[step + 1]);
     }
-    if (patience <= 0)
-        is_unfinished = 1;
+    for (i32 t = 0; t < PATIENCE; t++) {
+        if (a == b) {
+            if (left-- == 0)
+                return;
+            i32 side = (meets[0] == 0) + ((meets[0] | meets[1]) == 0), step = side - 1;
+            i32 bit = lowest_bit(meets[side]);
+            meets[side] &= meets[side] - 1;
+            i64 other = clamp(across + ((bit + step) >> 5), 0, words - 1);
+            a = run_of(own, ends[j], joins, bit) - base;
+            b = run_of(marks[other], ends[other], joins, (bit + step) & 31) - base;
+        }
+        approach(up, a, b);
+    }
+    atomic_exchange(is_unfinished[0], 1);
 }
 
-kernel point_at_roots(inout u32 up[runs], out i32 is_unfinished) for (r < runs) {
-    i32 patience = PATIENCE;
-    u32 root = find_root(up, r, patience);
-    atomic_max(up[r], (u32)r - root);
-    if (patience <= 0)
-        is_unfinished = 1;
+kernel point_at_roots(inout u32 up[runs], inout u32 is_unfinished[1]) for (r < runs) {
+    u32 run = r, next = climb(up, run);
+    for (i32 t = 0; t < PATIENCE && next != run; t++)
+        next = climb(up, run = next);
+    atomic_max(up[r], (u32)r - next);
+    if (next != run)
+        atomic_exchange(is_unfinished[0], 1);
 }
 
 pipeline join_runs(in u32 marks[words], in i64 ends[words], in i64 links[count][2], bool joins,
                    i64 first, i64 base, inout u32 up[runs]) {
     while (true) {
-        i32 is_unfinished;
+        u32 is_unfinished[1];
+        clear(is_unfinished);
         link_runs(marks, ends, links, joins, first, base, up, is_unfinished);
         point_at_roots(up, is_unfinished);
-        if (!is_unfinished)
+        if (!is_unfinished[0])
             break;
     }
 }
@@ -257,7 +270,7 @@ pipeline number_runs(in u32 marks[words], in i64 ends[words], in i64 links[count
     i64 slabs = (words + runs) / size + 1;
     u32 up[runs];
     i64 cuts[slabs + 1][4];
-    plant(up);
+    clear(up);
     if (slabs == 1) {
         join_runs(marks, ends, links, joins, 0, 0, up);
         number_roots(up, numbers, components);
@@ -279,8 +292,8 @@ pipeline number_runs(in u32 marks[words], in i64 ends[words], in i64 links[count
     }
 }
 
-kernel plant(out u32 up[runs]) for (r < runs) {
-    up[r] = 0;
+kernel clear(out u32 dst[n]) for (i < n) {
+    dst[i] = 0;
 }
 
 void cut_after(out i64 cut[4], in i64 ends[words], i64 j, i64 halo) {

@@ -194,6 +194,13 @@ f64 height_of(in P src[n...], P packed, i32 axis, i32 metric, i32 bits..., f64 s
     return packed == ~(P)0 ? INFINITY : height;
 }
 
+// What a zero itself has.
+P no_offsets(P packed, i32 bits...) {
+    i32 used = 0;
+    packed |= (P)bias_of(bits) << ((used += bits) - bits)...;
+    return packed;
+}
+
 P site_at(in P src[n...], i64 i..., i32 axis, i32 place) {
     return src[i.axis == axis ? clamp(place, 0, n - 1) : i...];
 }
@@ -211,6 +218,7 @@ requires (n.axis != axis || n <= LONGEST_LINE...) {
     begin += n.axis == axis && has_bands ? band * i : 0...;
     shift += n.axis < axis ? bits : 0...;
     step += n.axis == axis ? steps : 0...;
+    P here = no_offsets((P)0, bits...);
 
     // No site matters that is further along the line than the nearest is from the band's edge.
     i32 edges[] = {begin, min(begin + band, length) - 1};
@@ -228,13 +236,16 @@ requires (n.axis != axis || n <= LONGEST_LINE...) {
     // The top two sites stay out of the stack.
     u32 marks[room];
     u16 words[room];
-    i32 depth = 0, top = -1, below = -1;
+    i32 depth = 0, top = -1, below = -1, zeros = 0;
     P top_site = ~(P)0, below_site = 0;
     f64 top_height = 0, below_height = 0;
     for (i32 k = 0; k < length && edges[0] + k <= edges[1]; k++) {
         i32 place = edges[0] + k;
         P site = site_at(src, i..., axis, place);
-        if (site == ~(P)0)
+        // Of a run of zeros, only the ends matter to other elements.
+        zeros = site == here ? zeros + 1 : 0;
+        top = zeros > 2 ? place : top;
+        if (site == ~(P)0 || zeros > 2)
             continue;
         f64 height = height_of(src, site, axis, metric, bits..., steps...);
         while (below >= 0 &&
@@ -252,8 +263,9 @@ requires (n.axis != axis || n <= LONGEST_LINE...) {
 
     for (i64 k = (has_bands ? band : lengths.product) - 1; k >= 0; k--) {
         i32 place = begin + k;
-        P best = top_site + ((P)(top - place) << shift);
-        while (below >= 0) {
+        bool is_zero = site_at(src, i..., axis, place) == here;
+        P best = is_zero ? here : top_site + ((P)(top - place) << shift);
+        while (below >= 0 && !is_zero) {
             f64 own = extended(metric, top_height, top - place, step);
             f64 other = extended(metric, below_height, below - place, step);
             if (other > own)

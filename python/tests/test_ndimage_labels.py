@@ -28,9 +28,14 @@ on_cpu = pytest.mark.skipif(
 )
 
 
+long_only = pytest.mark.skipif(not IS_LONG, reason="it costs many compiles; set FERRY_EXAMPLES")
+
+
 def examples(count):
     return settings(
-        max_examples=int(count * float(os.environ.get("FERRY_EXAMPLES", "1"))),
+        max_examples=int(
+            count * (4 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1"))
+        ),
         derandomize=True,
         database=None,
         deadline=None,
@@ -54,10 +59,10 @@ def few_compiles(devices):
         pytest.skip("software drivers compile slowly; set FERRY_EXAMPLES for this")
 
 
-def draw_mask(data, densities=(0.55, 0.3, 0.02, 0.9, 0.999, 1)):
+def draw_mask(data, densities=(0.55, 0.3, 0.02, 0.9, 0.999, 1), ranks=RANKS):
     """A mask, and a generator for whatever else is needed."""
     random = np.random.default_rng(data.draw(st.integers(0, 2**32)))
-    longest = LONGEST[random.choice(RANKS)]
+    longest = LONGEST[random.choice(ranks)]
     shape = [random.choice([1, 32, n, *random.integers(2, n, 5)]).clip(0, n) for n in longest]
     return random.random(shape) < random.choice(densities), random
 
@@ -90,7 +95,7 @@ def spiral(side):
 # ---- Labels ----
 
 
-@examples(25)
+@examples(10)
 @given(st.data())
 def test_labels_are_scipys(devices, data):
     mask, random = draw_mask(data)
@@ -99,6 +104,8 @@ def test_labels_are_scipys(devices, data):
 
 
 def test_long_paths_join_across_many_slabs(devices):
+    if DEVICE in ("opencl", "webgpu") and not IS_LONG:
+        pytest.skip("`vulkan` has the driver that cuts long loops; set FERRY_EXAMPLES for others")
     comb = np.ones((2, 1, 70_000 if IS_LONG else 3000), bool)
     comb[0, :, 1::2] = False
     for mask in (spiral(301)[:, None], np.ones((70_000, 1, 1), bool), comb.T, comb[::-1].T):
@@ -128,7 +135,7 @@ def test_a_type_that_cannot_hold_the_labels_is_refused():
 
 
 @pytest.mark.usefixtures("few_compiles")
-@examples(20)
+@examples(6)
 @given(st.data())
 def test_floods_are_scipys(devices, data):
     mask, random = draw_mask(data)
@@ -165,7 +172,7 @@ def draw_groups(data):
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.usefixtures("few_compiles")
-@examples(10)
+@examples(4)
 @given(st.data())
 def test_measurements_are_scipys(devices, data):
     values, labels, index, random = draw_groups(data)
@@ -198,7 +205,7 @@ def test_nan_is_the_greatest_among_several_labels_and_spreads_in_one():
     assert np.isnan(ndi.median(values, labels, [4])).all()
 
 
-@on_cpu
+@long_only
 def test_value_indices_are_scipys():
     labels = np.random.default_rng(0).integers(-2, 5, (3, 4, 50), "i4")
     for ignored in (None, 0):
@@ -238,15 +245,17 @@ def test_the_command_labels_and_measures(tmp_path):
 
 
 @pytest.mark.usefixtures("few_compiles")
-@examples(12)
+@examples(5)
 @given(st.data())
 def test_distances_are_scipys(devices, data):
-    mask, random = draw_mask(data)
+    mask, random = draw_mask(data, ranks=RANKS if IS_LONG else (2,))
     (own,), sampling = on(devices, random, mask), random.uniform(0.2, 3, mask.ndim)
     both = {"return_indices": True}
     assert_same(
         ndi.distance_transform_edt(own, **both), ndimage.distance_transform_edt(mask, **both)
     )
+    if not IS_LONG:
+        return
     found = ndi.distance_transform_edt(own, sampling)
     assert_allclose(found, ndimage.distance_transform_edt(mask, sampling), rtol=1e-13)
     for metric in ("chessboard", "taxicab"):
@@ -258,7 +267,7 @@ def test_distances_are_scipys(devices, data):
         assert_same(found, ndimage.distance_transform_cdt(mask, metric, **both))
 
 
-@pytest.mark.usefixtures("few_compiles")
+@long_only
 def test_distances_along_lines_that_are_cut_into_bands(devices):
     random = np.random.default_rng(0)
     for density in (0.5, 0.9995):
@@ -269,7 +278,7 @@ def test_distances_along_lines_that_are_cut_into_bands(devices):
         assert_same(found, ndimage.distance_transform_edt(mask, return_indices=True))
 
 
-@pytest.mark.skipif(not IS_LONG, reason="these compile kernels of their own; set FERRY_EXAMPLES")
+@long_only
 @pytest.mark.parametrize("shape", [(300_000, 3), (3, 3, 3, 3, 3, 3, 2, 2100)])
 def test_distances_with_a_very_long_axis_and_with_wide_offsets(shape):
     mask = np.random.default_rng(0).random(shape) < 0.9999
@@ -280,30 +289,34 @@ def test_distances_with_a_very_long_axis_and_with_wide_offsets(shape):
 
 
 @on_cpu
-def test_dask_arrays_give_the_same():
+@pytest.mark.parametrize(("density", "chunks"), [(0.3, (1, 10, 40)), (0.6, (7, 4, 25))])
+def test_labels_are_merged_across_dask_chunks(density, chunks):
+    da, random = pytest.importorskip("dask.array"), np.random.default_rng(0)
+    mask, structure = random.random((24, 10, 40)) < density, draw_structure(random, 3)
+    lazy = da.from_array(mask, chunks)
+    found = ndi.label(lazy, structure)
+    assert found[0].chunks == lazy.chunks
+    assert_same(da.compute(*found), ndimage.label(mask, structure))
+
+
+@long_only
+def test_dask_arrays_are_measured_flooded_and_transformed():
     da = pytest.importorskip("dask.array")
-    random = np.random.default_rng(0)
-    values = random.random((24, 10, 40), "f4")
-    for density, chunks in ((0.3, (1, 10, 40)), (0.6, (7, 4, 25))):
-        mask, structure = values < density, draw_structure(random, 3)
-        lazy = da.from_array(mask, chunks)
-        found, wanted = ndi.label(lazy, structure), ndimage.label(mask, structure)
-        assert found[0].chunks == lazy.chunks
-        assert_same(da.compute(*found), wanted)
-        assert ndi.find_objects(found[0]) == ndimage.find_objects(wanted[0])
-    index = np.arange(1, wanted[1] + 1)
-    for name in ("variance", "median"):
-        measured = getattr(ndi, name)(da.from_array(values, chunks), found[0].persist(), index)
-        assert_allclose(measured, getattr(ndimage, name)(values, wanted[0], index), atol=1e-7)
+    values = np.random.default_rng(0).random((24, 10, 40), "f4")
+    labels, count = ndimage.label(mask := values < 0.25)
+    lazy, lazy_labels, lazy_values = (da.from_array(x, (7, 4, 25)) for x in (~mask, labels, values))
+    assert ndi.find_objects(lazy_labels) == ndimage.find_objects(labels)
+    index = np.arange(1, count + 1)
+    for name in ("variance", "median", "minimum_position", "center_of_mass"):
+        found = getattr(ndi, name)(lazy_values, lazy_labels, index)
+        assert_allclose(found, getattr(ndimage, name)(values, labels, index), atol=1e-7)
     for name, arguments in (
         ("binary_fill_holes", {}),
-        ("binary_propagation", {"mask": values < 0.7}),
+        ("binary_propagation", {"mask": values > 0.1}),
         ("distance_transform_edt", {"return_indices": True}),
         ("distance_transform_cdt", {"return_indices": True}),
     ):
-        made, expected = (
-            getattr(own, name)(x, **arguments) for own, x in ((ndi, lazy), (ndimage, mask))
-        )
-        made, expected = (own if isinstance(own, tuple) else (own,) for own in (made, expected))
+        results = getattr(ndi, name)(lazy, **arguments), getattr(ndimage, name)(~mask, **arguments)
+        made, wanted = (own if isinstance(own, tuple) else (own,) for own in results)
         assert all(isinstance(own, da.Array) for own in made)
-        assert_same(da.compute(*made), expected)
+        assert_same(da.compute(*made), wanted)

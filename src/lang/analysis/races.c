@@ -137,8 +137,17 @@ static ferry_status report(const fy_ir *ir, const fy_step *store, const fy_step 
         ir->file, line, name, other->access->position.line);
 }
 
+static bool note_plain_access(void *arrays, const fy_stmt *stmt) {
+    if (stmt->access && !stmt->access->is_local && !stmt->access->is_atomic)
+        *(uint32_t *)arrays |= 1U << stmt->access->array;
+    return false;
+}
+
+/* Atomics alone cannot race, so an array that has nothing else is not worth following. */
 ferry_status fy_refuse_races(const fy_scene *scene, const fy_box *box) {
-    uint32_t suspects = fy_find_suspects(scene->ir, box);
+    uint32_t plain = 0;
+    fy_search(scene->ir->body, note_plain_access, &plain);
+    uint32_t suspects = fy_find_suspects(scene->ir, box) & plain;
     if (!suspects)
         return FERRY_OK;
     inquiry q = {.scene = scene, .box = box, .suspects = suspects};
