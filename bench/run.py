@@ -16,6 +16,7 @@ from pathlib import Path
 
 import baseline
 import kinds.measure
+import kinds.ndimage.measure
 import report
 from figures import Figures
 from measure import MEASUREMENTS
@@ -27,9 +28,11 @@ EXTRA = (
     "halide_opencl",
     "microscopy",
     "loops",
+    "expressions",
     "files",
     "baseline",
     *kinds.measure.MEASUREMENTS,
+    *kinds.ndimage.measure.MEASUREMENTS,
 )
 USUAL = [name for name in MEASUREMENTS if name not in EXTRA]
 

@@ -44,3 +44,8 @@ def test_rows_of_loops_are_picked_and_checked(tmp_path: Path) -> None:
     figures = run_table(tmp_path, "loops", "--scale-down", "256", "--row", "sum")["figures"]
     assert figures.keys() == {"sums", "sums, NumPy"}
     assert 0 < figures["sums"]["difference"] < 1e-4
+
+
+def test_rows_of_ndimage_are_checked_and_compared_with_scipy(tmp_path: Path) -> None:
+    rows = run_table(tmp_path, "ndimage", "--row", "Fourier shift")["figures"]
+    assert [list(row["peers"]) for row in rows.values() if "Ferry" in row] == [["SciPy"]]

@@ -15,27 +15,41 @@ endif()
 
 # Each public name, in order, and the file that defines it.
 set(standard
-    affine:affine argmax:reductions argmax_along:along argmin:reductions argmin_along:along box:box
-    compress:compaction convert:convert convolve:convolve correlate:convolve
-    count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window erode:window
-    fft:fourier fftn:fourier gaussian:gaussian histogram:histogram ifft:fourier ifftn:fourier
-    irfft:fourier irfftn:fourier maximum:reductions maximum_along:along median:median
-    minimum:reductions minimum_along:along nonzero:compaction resize:resize rfft:fourier
-    rfftn:fourier scale:convert sum:reductions sum_along:along)
+    affine:affine affine_transform:splines argmax:reductions argmax_along:along argmin:reductions
+    argmin_along:along binary_dilation:binary binary_erosion:binary box:box compress:compaction
+    convert:convert convolve:convolve correlate:convolve correlate1d:weighted
+    count_nonzero:compaction cummax:scans cummin:scans cumsum:scans dilate:window distance:distance
+    erode:window fft:fourier fftn:fourier fill_holes:components fourier_ellipsoid:spectra
+    fourier_gaussian:spectra fourier_shift:spectra fourier_uniform:spectra gaussian:gaussian
+    histogram:histogram ifft:fourier ifftn:fourier irfft:fourier irfftn:fourier label:components
+    label_by:components map_coordinates:splines maximum:reductions maximum_along:along
+    measure:measure median:median minimum:reductions minimum_along:along nonzero:compaction
+    product_along:along propagate:components quantile:quantile rank_filter:footprint resize:resize
+    rfft:fourier rfftn:fourier scale:convert spline_filter:splines sum:reductions sum_along:along
+    zoom:splines)
 
 set(code "#include \"lang/standard.h\"\n\n")
 file(READ ${CMAKE_CURRENT_LIST_DIR}/numbers.fy helpers HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/interpolation.fy interpolation HEX)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/axes.fy axes HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/runs.fy runs HEX)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/stockham.fy stockham HEX)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/median.fy median HEX)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/taps.fy taps HEX)
 foreach(path IN LISTS files)
   get_filename_component(name "${path}" NAME_WE)
   if(standard MATCHES ":${name}(;|$)")
     file(READ "${path}" bytes HEX)
-    if(name MATCHES "^(affine|resize)$")
+    if(name MATCHES "^(affine|resize|splines)$")
       string(APPEND bytes "${interpolation}")
+    elseif(name MATCHES "^(along|quantile)$")
+      string(APPEND bytes "${axes}")
     elseif(name MATCHES "^(box|window)$")
       string(APPEND bytes "${runs}")
+    elseif(name STREQUAL "weighted")
+      string(APPEND bytes "${taps}")
+    elseif(name STREQUAL "footprint")
+      string(APPEND bytes "${median}${taps}")
     elseif(name MATCHES "^(convolve|fourier)$")
       string(APPEND bytes "${stockham}")
     endif()

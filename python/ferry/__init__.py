@@ -1,9 +1,10 @@
 """Run a kernel over arrays of any layout and any size, on any GPU or the CPU."""
 
-from . import _glue, _native, kernels
+from . import _glue, _native, fft, kernels
 from ._array import Array
 from ._arrays import array, asarray, borrow, copy, empty, zeros
 from ._axes import Axis
+from ._deferred import fuse
 from ._devices import Device, DeviceInfo, current_device, device, devices
 from ._errors import (
     ArgumentError,
@@ -21,6 +22,7 @@ from ._files import create, open, save
 from ._foreign import ForeignParameter, foreign
 from ._graph import Graph, Plan
 from ._kernel import Kernel, Parameter, kernel
+from ._numpy import functions as _functions  # noqa: F401 (Array's methods call it)
 from ._options import Progress
 from ._profile import Profile
 from ._stores import distinct
@@ -57,7 +59,9 @@ __all__ = [
     "devices",
     "distinct",
     "empty",
+    "fft",
     "foreign",
+    "fuse",
     "kernel",
     "kernels",
     "open",

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import contextvars
+import functools
 import os
 import threading
 import weakref
@@ -82,6 +83,8 @@ class Device:
         """Brings results to the host and frees the device. Its arrays become host arrays."""
         try:
             if not self._context.forked:
+                for array in _live_borrowers(self._context):
+                    array._warn_readers()
                 _write_back(self._context)
         finally:
             self._context.close()
@@ -237,6 +240,17 @@ def context_of(given: Device | None) -> _native.Context:
 def checking_context() -> _native.Context:
     """Where source is checked. It runs nothing."""
     return _lasting_context("cpu", threads=1)
+
+
+def budget_of(context: _native.Context) -> int:
+    """The `memory` that it was opened with, or else all that its device has."""
+    return _recipes[context].settings[1] or context.info[5]
+
+
+@functools.cache
+def most_bytes_in_ram() -> int:
+    """A larger result of an expression is kept on disk."""
+    return budget_of(checking_context()) // 4
 
 
 def note_borrower(array: _native.Array) -> None:

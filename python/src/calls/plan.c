@@ -1,6 +1,7 @@
 #include "calls/plan.h"
 
 #include "arrays/array.h"
+#include "arrays/deferred.h"
 #include "arrays/slot.h"
 #include "calls/arguments.h"
 #include "calls/call.h"
@@ -68,6 +69,8 @@ static int read_value(PyObject *item, ferry_graph_value *value, ferry_layout *la
     PyObject *array = NULL, *number = NULL, *description = NULL;
     if (!PyArg_ParseTuple(item, "sOOOii", &value->name, &array, &number, &description, &value->in,
                           &value->out))
+        return -1;
+    if (fp_is_array(array) && fp_make_whole((fp_array *)array) < 0)
         return -1;
     if (fp_is_array(array))
         value->array = ((fp_array *)array)->handle;
@@ -165,10 +168,10 @@ static int make(holdings *held, draft *work) {
 PyObject *fp_make_plan(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *context = NULL, *title = NULL, *parameters = NULL, *arrays = NULL, *values = NULL;
     draft work = {0};
-    if (!PyArg_ParseTuple(args, "O!UOO!O!O!O!KK", fp_context_type, &context, &title, &parameters,
+    if (!PyArg_ParseTuple(args, "O!UOO!O!O!O!KK|K", fp_context_type, &context, &title, &parameters,
                           &PyTuple_Type, &arrays, &PyTuple_Type, &values, &PyTuple_Type,
                           &work.task_items, &PyTuple_Type, &work.repeat_items, &work.graph.batch,
-                          &work.graph.memory))
+                          &work.graph.memory, &work.graph.runs_once))
         return NULL;
     plan *self = (plan *)PyType_GenericAlloc(fp_plan_type, 0);
     if (!self)

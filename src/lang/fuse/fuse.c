@@ -178,7 +178,7 @@ static void produce_centres(copier *host, uint32_t arrays) {
     for (int array = 0; array < ir->array_count; array++) {
         if (!(arrays >> array & 1))
             continue;
-        fy_expr *indices[FERRY_MAX_RANK];
+        fy_expr *indices[FERRY_MAX_RANK] = {NULL};
         for (int axis = 0; axis < ir->arrays[array].rank; axis++)
             indices[axis] = host->point[ir->facts->arrays[array].follows[axis]];
         host->centres[array] = produce_at(host, array, indices);
@@ -189,7 +189,8 @@ static fy_expr *load_by_overshooting(copier *host, const fy_access *access) {
     fy_draft *d = &host->f->draft;
     fy_builder *b = &d->build;
     const fy_ir_array *array = &d->parts[FY_HOST]->arrays[access->array];
-    fy_expr *indices[FERRY_MAX_RANK], *centre = fy_clone_expr(b, host->centres[access->array]);
+    fy_expr *indices[FERRY_MAX_RANK] = {NULL},
+            *centre = fy_clone_expr(b, host->centres[access->array]);
     int step = fy_find_step(&host->f->uses[FY_HOST], access);
     if (step == array->rank)
         return centre;

@@ -50,6 +50,9 @@ typedef struct fy_term {
     struct fy_term *next;
 } fy_term;
 
+/* A mode is an fy_border, or this. Lowering makes it of the border `zero`. */
+enum { FY_BORDER_FILL = FY_BORDER_REFLECT + 1 };
+
 /* A variable, a constant or a parameter. */
 typedef struct fy_declaration {
     const fy_token *name;
@@ -63,6 +66,7 @@ typedef struct fy_declaration {
     fy_borders borders;
     fy_term
         *fills[FERRY_MAX_RANK]; /* for an axis whose border is `zero`: the value instead, if any */
+    fy_term *modes[FERRY_MAX_RANK]; /* likewise: the mode that chooses its true border, if any */
     bool is_shared;
     bool is_assigned; /* a parameter whose name is assigned to somewhere in the body */
     const struct fy_declaration *scalar; /* in a variant: the parameter that this array replaces */
@@ -225,6 +229,12 @@ static inline const fy_definition *fy_defined_as(const fy_token *name, fy_defini
 static inline bool fy_is_swap(const fy_term *term) {
     return term->kind == FY_TERM_CALL && fy_is(term->token, "swap") &&
            !fy_defined_as(term->token, FY_DEFINES_KERNEL);
+}
+
+/* Whether a pipeline's initialiser is the built-in batch_bytes(), which a helper hides. */
+static inline bool fy_is_batch_bytes(const fy_term *term) {
+    return term && term->kind == FY_TERM_CALL && fy_is(term->token, "batch_bytes") &&
+           !fy_defined_as(term->token, FY_DEFINES_HELPER);
 }
 
 #endif
