@@ -336,6 +336,8 @@ static ferry_status take_step(frame *f, const fy_ir_step *step) {
     case FY_FOR_STEP:
     case FY_WHILE_STEP: return take_loop(f, step);
     case FY_BREAK_STEP: f->is_leaving = true; break;
+    /* The list is the same for every device, and its caller cuts the arrays. */
+    case FY_BATCH_BYTES_STEP: f->scalars[step->scalar].i = FY_MAX_BYTES; break;
     }
     return FERRY_OK;
 }
