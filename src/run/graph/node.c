@@ -286,12 +286,15 @@ ferry_status fy_nodes_add_kernel(fy_nodes *nodes, const fy_bound *bound, const f
     return fy_blame(check_node(node), NULL, site);
 }
 
+void fy_set_pointwise_extents(const fy_view *view, fy_values *values, fy_box *box) {
+    for (int axis = 0; axis < view->rank; axis++)
+        values->scalars[axis].i = box->end[axis] = values->shapes[0][axis] =
+            values->shapes[1][axis] = view->shape[axis];
+}
+
 ferry_status fy_nodes_add_pointwise(fy_nodes *nodes, fy_bound *bound, const char *name,
                                     const fy_call_site *site) {
-    const fy_view *view = &bound->arrays[0]->view;
-    for (int axis = 0; axis < view->rank; axis++)
-        bound->values.scalars[axis].i = bound->box.end[axis] = bound->values.shapes[0][axis] =
-            bound->values.shapes[1][axis] = view->shape[axis];
+    fy_set_pointwise_extents(&bound->arrays[0]->view, &bound->values, &bound->box);
     return fy_nodes_add_kernel(nodes, bound,
                                &(fy_call_site){site->task, site->device, {name, name}});
 }

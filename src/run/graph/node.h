@@ -78,6 +78,9 @@ typedef struct fy_call_site {
     const char *names[FY_MAX_ARRAYS]; /* of its arrays; NULL for the parameter's own */
 } fy_call_site;
 
+/* Sets the extents of a built-in that goes from one array to another, both of this shape. */
+void fy_set_pointwise_extents(const fy_view *view, fy_values *values, fy_box *box);
+
 /* Appends a built-in that goes from one array to another of its shape, and sets the extents of
  * `bound`. Both arrays go by `name`. */
 ferry_status fy_nodes_add_pointwise(fy_nodes *nodes, fy_bound *bound, const char *name,

@@ -350,16 +350,12 @@ static fy_node *take_last(fy_nodes *nodes) {
 static ferry_status copy_from_store(fy_nodes *nodes, fy_node *node, int array) {
     fy_operand *own = &node->operands[array], operands[2] = {*own};
     fy_program *program = NULL;
-    fy_box box = {{0}};
     fy_node *copy = NULL;
-    memcpy(box.end, own->view.shape, sizeof box.end);
     FY_TRY(make_stand_in(nodes, own, own->view.rank, own->view.shape, &operands[1]));
     FY_TRY(fy_typed_copy_program((fy_device *)fy_node_device(nodes, node), own->type,
                                  own->view.rank, &program));
-    FY_TRY(add_in_place_of(nodes, node, program, &box, operands, &copy));
-    for (int axis = 0; axis < own->view.rank; axis++)
-        copy->values.scalars[axis].i = copy->values.shapes[0][axis] = copy->values.shapes[1][axis] =
-            box.end[axis];
+    FY_TRY(add_in_place_of(nodes, node, program, &(fy_box){{0}}, operands, &copy));
+    fy_set_pointwise_extents(&own->view, &copy->values, &copy->box);
     *own = copy->operands[1];
     own->role = FERRY_IN;
     return FERRY_OK;
