@@ -39,6 +39,8 @@ PEERS: dict[str, Job] = {
     "deconvolution, cuCIM": with_peers.cucim_deconvolution,
     "fft, CuPy": with_peers.cupy_transforms,
 }
+# Their first calls may be long, which would hold up all the others.
+LAST = ("deconvolution, streamed",)
 # How far results may differ, as a share of the greatest; the job that gives them; and the others.
 ROWS = {
     "Stencil, streamed": (0, "heat", ["heat, streamed"]),
@@ -55,10 +57,13 @@ ROWS = {
 
 
 def serve(pipe: Connection, job: Job, setting: Setting) -> None:
+    """It sends each thing that the job yields, with the seconds that it took."""
     try:
+        start = time.monotonic()
         for answer in job(setting):
-            pipe.send(answer)
+            pipe.send((answer, time.monotonic() - start))
             pipe.recv()
+            start = time.monotonic()
     except (Absent, ModuleNotFoundError, ferry.NoDeviceError) as error:
         pipe.send(Absent(str(error)))
     except Exception as error:
@@ -74,7 +79,7 @@ class Process:
         other.close()
 
     def answer(self, timeout: float) -> Any:
-        """The next thing that its job yields."""
+        """What serve() sends next. A process that fails or is late is killed."""
         try:
             is_ready = self.pipe.poll(max(timeout, 0))
             answer = self.pipe.recv() if is_ready else RuntimeError("it ran out of time")
@@ -108,23 +113,33 @@ def chosen_jobs(bench: Bench, rows: list[str]) -> dict[str, Job]:
     return {name: jobs[name] for name in names if name in jobs}
 
 
-def measure(bench: Bench, figures: Figures) -> None:
-    rows = [row for row in ROWS if any(re.search(own, row) for own in bench.rows or [""])]
-    setting, samples = Setting(bench.device, bench.scale_down), {}
+def run_jobs(bench: Bench, jobs: dict[str, Job], samples: Figures, figures: Figures) -> None:
+    """Each has the timeout to compile in, and again to be timed in."""
+    setting = Setting(bench.device, bench.scale_down)
     with ExitStack() as stack:
-        processes, deadline = {}, time.monotonic() + bench.timeout
-        for name, job in chosen_jobs(bench, rows).items():
+        processes, ready, deadline = {}, {}, time.monotonic() + bench.timeout
+        for name, job in jobs.items():
             processes[name] = Process(job, setting)
             stack.callback(processes[name].close)
         for name, process in processes.items():
             with bench.attempt(name):
-                samples[name] = process.answer(deadline - time.monotonic())
-        for name in samples:
+                samples[name], ready[name] = process.answer(deadline - time.monotonic())
+        for name, first_seconds in ready.items():
             with bench.attempt(name):
                 processes[name].pipe.send(None)
-                figures[name] = processes[name].answer(bench.timeout)
+                figures[name], seconds = processes[name].answer(bench.timeout)
                 processes[name].close()
-                print(f"{name}: {figures[name]}", flush=True)
+                spent = f"ready in {first_seconds:.1f} s, timed in {seconds:.1f} s"
+                print(f"{name} ({spent}): {figures[name]}", flush=True)
+
+
+def measure(bench: Bench, figures: Figures) -> None:
+    rows = [row for row in ROWS if any(re.search(own, row) for own in bench.rows or [""])]
+    jobs = chosen_jobs(bench, rows)
+    last = {name: jobs.pop(name) for name in LAST if name in jobs}
+    samples: Figures = {}
+    for some in (jobs, last):
+        run_jobs(bench, some, samples, figures)
     for row in rows:
         tolerance, first, others = ROWS[row]
         checked = [name for name in others if name in figures and first in samples]

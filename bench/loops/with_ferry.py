@@ -46,10 +46,15 @@ def time_loop(device: ferry.Device, loop: Callable[[], object], size: int) -> di
     def moved() -> int:
         return int(device.stats()["bytes_up"] + device.stats()["bytes_down"])
 
-    seconds, before = seconds_of(device, loop), moved()
-    loop()
-    device.finish()
-    return {"seconds": seconds, "grids": (moved() - before) / size}
+    def run() -> None:
+        before = moved()
+        loop()
+        device.finish()
+        figures["grids"] = (moved() - before) / size
+
+    figures: dict[str, float] = {}
+    figures["seconds"] = median_seconds(run)
+    return figures
 
 
 def heat(setting: Setting, is_streamed: bool) -> Steps:

@@ -18,7 +18,7 @@ SOLVER_ROUNDS = 100
 DECONVOLUTION_STEPS = 5
 # Short calls are timed so many at once, with one wait.
 CALLS = 20
-ENOUGH_SECONDS = 0.1
+ENOUGH_SECONDS, LONG_SECONDS = 0.1, 4
 MOST_SAMPLES = 1 << 23
 
 SUMS = ("along rows", "along columns", "of one line")
@@ -38,9 +38,9 @@ Job = Callable[[Setting], Steps]
 
 
 def median_seconds(run: Callable[[], object]) -> float:
-    """Of three runs, or more if they are short. A job's first call was the warm-up."""
+    """Of three runs; more if they are short, fewer if long. A job's first call was the warm-up."""
     times: list[float] = []
-    while len(times) < 3 or sum(times) < ENOUGH_SECONDS:
+    while sum(times) < (LONG_SECONDS if len(times) < 3 else ENOUGH_SECONDS):
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
