@@ -3,21 +3,63 @@
 pipeline convolve(in T src[n...], in W weights[k...], out U dst[n...] = float_of(T),
                   bool zero_border = false, i64 tile = 0)
 requires (n.rank >= 1, n.rank <= 4, k... >= 1, tile == 0 || tile >= k...) {
-    in_tiles(src, weights, dst, false, zero_border, side_of(n.axis, n.rank, n, k, tile)...);
+    choose_tiles(src, weights, dst, 0, false, zero_border, tile);
 }
 
 // ndimage.correlate, in the same way.
 pipeline correlate(in T src[n...], in W weights[k...], out U dst[n...] = float_of(T),
                    bool zero_border = false, i64 tile = 0)
 requires (n.rank >= 1, n.rank <= 4, k... >= 1, tile == 0 || tile >= k...) {
-    in_tiles(src, weights, dst, true, zero_border, side_of(n.axis, n.rank, n, k, tile)...);
+    choose_tiles(src, weights, dst, 0, true, zero_border, tile);
+}
+
+// `largest` becomes the bytes of the largest transform that a library would take, if there is one.
+// Only then may tiles depend on the budget, since its rounding already does.
+pipeline choose_tiles(in T src[n...], in W weights[k...], out U dst[n...], i64 largest, bool flips,
+                      bool zero_border, i64 tile) with fft {
+    i32 bits = as_bits(k > 1 ...), count = popcount(bits);
+    bool by_library = largest > 0 && tile == 0 && count >= 1 && count <= 3 &&
+                      bits == (1 << n.rank) - (1 << (n.rank - count));
+    share_out(src, weights, dst, flips, zero_border, tile,
+              by_library ? affordable(largest) / (i64)sizeof(complex_of(T, U)) : 0, max(count, 1));
+}
+
+// Unless `points` is 0, a tile has at most so many, along the `count` axes that are transformed.
+pipeline share_out(in T src[n...], in W weights[k...], out U dst[n...], bool flips,
+                   bool zero_border, i64 tile, const i64 points, const i32 count) {
+    i64 widest = side_of_cube(points, count);
+    i64 extent... = n.axis == 0 ? (n + 1) / 2 : n;
+    in_tiles(src, weights, dst, flips, zero_border,
+             k == 1 ? 1 : points ? even_side(n.rank, extent, k, widest)
+                                 : usual_side(n.rank, extent, k, tile)...);
+}
+
+i64 least_side(i32 rank) {
+    return rank == 1 ? 1024 : rank == 2 ? 256 : 32;
 }
 
 // A quarter of a tile's side or less goes to its halo, unless the tile holds the whole axis.
-i64 side_of(i32 axis, i32 rank, i64 extent, i64 size, i64 tile) {
-    const i64 least = rank == 1 ? 1024 : rank == 2 ? 256 : 32;
-    const i64 whole = (axis == 0 ? (extent + 1) / 2 : extent) + size - 1;
-    return size == 1 ? 1 : max(size, min(whole, tile ? tile : max(4 * (size - 1), least)));
+i64 usual_side(i32 rank, i64 extent, i64 size, i64 tile) {
+    return max(size, min(extent + size - 1, tile ? tile : max(4 * (size - 1), least_side(rank))));
+}
+
+// A batch must hold several tiles. Large ones must also leave the device to resident arrays.
+i64 affordable(i64 largest) {
+    return max(min(largest / 2, 16 << 20), min(largest / 8, 512 << 20));
+}
+
+// A quick length whose power of `rank` is at most `points`.
+i64 side_of_cube(i64 points, i32 rank) {
+    const i32 bits = 63 - clz(max(points, 1)), spare = 3 * (bits % rank);
+    return ((i64)1 << bits / rank) * (spare >= 2 * rank ? 6 : spare >= rank ? 5 : 4) / 4;
+}
+
+// The halo takes a 13th of a side if memory allows, or up to half. Tiles share the axis evenly.
+i64 even_side(i32 rank, i64 extent, i64 size, i64 widest) {
+    const i64 wanted = min(widest, max(13 * (size - 1), least_side(rank)));
+    const i64 step = max(wanted, 2 * size - 2) - size + 1;
+    const i64 count = max((extent + step - 1) / step, 1);
+    return max((extent + count - 1) / count, 1) + size - 1;
 }
 
 // The weights are real, so one complex tile does the work of two real ones: neighbours on axis 0.
@@ -27,8 +69,8 @@ i64 count_tiles(i32 axis, i64 extent, i64 step) {
 
 // Overlap-save: a tile is convolved as if it were periodic, and keeps what did not wrap.
 pipeline in_tiles(in T src[n...], in W weights[k...], out U dst[n...], bool flips, bool zero_border,
-                  const i64 least_side...) {
-    i64 side... = quick_length(least_side);
+                  const i64 least...) {
+    i64 side... = quick_length(least);
     i64 step... = side - k + 1;
     i64 before... = flips ? k / 2 : (k - 1) / 2;
     i32 bits = as_bits(side > 1 ...);

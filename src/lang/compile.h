@@ -42,7 +42,7 @@ typedef struct fy_signature {
     fy_scalar_parameter scalars[FY_MAX_SCALARS];
     const struct fy_kernel_syntax *syntax;
     bool is_pipeline;
-    bool is_transform; /* it is declared `as fft` */
+    bool is_transform, uses_transforms; /* it is declared `as fft`; `with fft` */
     /* The next of this name. It has the same arrays, the first with fewer axes, and no scalar that
      * this lacks. */
     const struct fy_signature *lower_rank;

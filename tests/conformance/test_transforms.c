@@ -199,11 +199,31 @@ TEST(a_convolution_goes_through_it) {
                             {"weights", weights},
                             {"dst", zeros(FERRY_F32, SHAPE(SIDE, SIDE))},
                             {"zero_border", .scalar = ferry_int(1)},
-                            {"tile", .scalar = ferry_int(6)}};
+                            {"tile", .scalar = ferry_int(batch ? 0 : 6)}};
         require(is_by_library(kernel, 5, args, batch));
         assert_ok(ferry_launch_with(kernel, 5, args, &(ferry_job_options){.batch = batch}));
         assert_near(args[2].array, FERRY_F32, wanted, (int64_t)SIDE * SIDE);
     }
+}
+
+static bool convolves_in(uint64_t memory, const char *space) {
+    begin(memory);
+    char *plan = NULL;
+    assert_ok(ferry_explain_launch(standard("convolve"),
+                                   ARGS({"src", zeros(FERRY_F32, SHAPE(1000, 1000))},
+                                        {"weights", zeros(FERRY_F32, SHAPE(25, 25))}),
+                                   NULL, &plan));
+    bool does =
+        strstr(plan, "library_transform") && strstr(plan, space) && !strstr(plan, "phase 2");
+    if (!does)
+        print_message("%s", plan);
+    ferry_free_text(plan);
+    return does;
+}
+
+TEST(the_tiles_of_a_convolution_follow_the_budget) {
+    require(convolves_in(1 << 20, "index space (13, 25, 40, 40)"));
+    require(convolves_in(64 << 20, device_is_checking() ? "(4, 8, 136, 136)" : "(2, 4, 296, 296)"));
 }
 
 TEST(the_portable_version_takes_what_does_not_suit) {
@@ -254,6 +274,10 @@ TEST(a_declaration_needs_the_right_parameters) {
                                    "pipeline p(inout c64 a[n], i32 axes = 1) as fft { k(a); }");
     assert_fails(ferry_launch(kernel, ARGS({"a", zeros(FERRY_C64, SHAPE(4))})),
                  FERRY_ERROR_ARGUMENT, "'p' is declared `as fft`");
+    kernel = compile("kernel k(out c64 a[n]) for (i < n) { a[i] = 0; }"
+                     "pipeline p(out c64 a[n]) with fft { k(a); }");
+    assert_fails(ferry_launch(kernel, ARGS({"a", zeros(FERRY_C64, SHAPE(4))})),
+                 FERRY_ERROR_ARGUMENT, "'p' is declared `with fft`");
 }
 
 int main(int argc, char **argv) {
@@ -262,6 +286,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_loop_transforms_views_in_place),
         cmocka_unit_test(lines_stream_through_a_pipeline_within_the_budget),
         cmocka_unit_test(a_convolution_goes_through_it),
+        cmocka_unit_test(the_tiles_of_a_convolution_follow_the_budget),
         cmocka_unit_test(the_portable_version_takes_what_does_not_suit),
         cmocka_unit_test(the_latest_plans_are_kept),
         cmocka_unit_test(a_declaration_needs_the_right_parameters),

@@ -290,7 +290,7 @@ static void parse_body(fy_parser *p, fy_definition *definition) {
 }
 
 /* kernel   = "kernel" "void"? NAME parameters space? group? requirements? block
- * pipeline = "pipeline" "void"? NAME parameters ("as" "fft")? requirements? block */
+ * pipeline = "pipeline" "void"? NAME parameters (("as" | "with") "fft")? requirements? block */
 static fy_definition *parse_kernel(fy_parser *p, bool is_pipeline) {
     if (++p->kernel_count > FY_MAX_KERNELS)
         fy_reject(p->attempt, p->token->place,
@@ -306,10 +306,10 @@ static fy_definition *parse_kernel(fy_parser *p, bool is_pipeline) {
     parse_parameters(p, definition);
     if (is_pipeline && fy_is(p->token, "for"))
         fy_reject(p->attempt, p->token->place, "a pipeline has no 'for'; each kernel has its own");
-    if (is_pipeline && fy_accept(p, "as")) {
+    fy_signature *signature = &definition->kernel->signature;
+    if (is_pipeline && ((signature->is_transform = fy_accept(p, "as")) ||
+                        (signature->uses_transforms = fy_accept(p, "with"))))
         fy_expect(p, "fft");
-        definition->kernel->signature.is_transform = true;
-    }
     if (fy_accept(p, "for"))
         parse_space(p, definition->kernel);
     if (fy_is(p->token, "group"))

@@ -121,6 +121,8 @@ static ferry_status add_pipeline(fy_nodes *nodes, ferry_kernel *kernel, const fy
     fy_bound *bound = &work->bound;
     *work =
         (expansion){{kernel, ir, bound->values.scalars, site, find_argument, work}, nodes, *given};
+    if (bound->signature->uses_transforms)
+        FY_TRY(fy_blame(fy_tell_largest_transform(nodes, bound), NULL, site));
     FY_TRY(fy_blame(fy_check_outputs(nodes, bound), NULL, site));
     for (int i = 0; i < ir->array_count; i++)
         if (ir->arrays[i].role == FERRY_IN && is_read_too_late(nodes, bound, i))

@@ -5,6 +5,7 @@
 #include "lang/optimisations.h"
 #include "run/kernel/transform_routine.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { AXES, LENGTH, DIRECTION, SCALAR_COUNT }; /* the pipeline's scalars */
@@ -70,21 +71,27 @@ static bool find_types(request *own) {
            own->dst->view.shape[last] == (to_half ? half : length);
 }
 
-/* One block must fit a batch, with a scratch copy of each side and the library's work area. */
-static bool block_fits(const request *own, const fy_setting *setting) {
+/* The bytes of either side of a block. It must fit a batch, with a scratch copy of each side and
+ * the library's work area. */
+static int64_t largest_block(const fy_transform *transform, const fy_setting *setting) {
     const fy_device *device = setting->caches->device;
-    fy_routine routine = fy_transform_routine(&own->transform);
+    fy_routine routine = fy_transform_routine(transform);
+    int64_t room = fy_min(device->room, *setting->memory_cap ? *setting->memory_cap : INT64_MAX);
+    int64_t most = fy_min((room - SLACK) / (2 * (2 + (int64_t)routine.working)),
+                          fy_min(routine.max_block_bytes, fy_device_reach(device)));
+    return setting->batch_cap && setting->batch_cap < (uint64_t)fy_max(most, 0)
+               ? (int64_t)setting->batch_cap
+               : most;
+}
+
+static bool block_fits(const request *own, const fy_setting *setting) {
     double input = (double)ferry_type_size(own->input.type);
     double output = (double)own->dst->view.element_size;
     for (int axis = own->input.rank - own->transform.rank; axis < own->input.rank; axis++) {
         input *= (double)own->input.shape[axis];
         output *= (double)own->dst->view.shape[axis];
     }
-    double largest = input > output ? input : output;
-    int64_t room = fy_min(device->room, *setting->memory_cap ? *setting->memory_cap : INT64_MAX);
-    return (input + output) * (2 + routine.working) + SLACK <= (double)room &&
-           largest <= (double)fy_min(routine.max_block_bytes, fy_device_reach(device)) &&
-           (!setting->batch_cap || largest <= (double)setting->batch_cap);
+    return fmax(input, output) <= (double)largest_block(&own->transform, setting);
 }
 
 /* A routine is not shared among devices, and the parts of a launch may run on any kind. */
@@ -197,4 +204,16 @@ ferry_status fy_nodes_offer_transform(fy_nodes *nodes, ferry_kernel *kernel, con
     fy_call_site named = {
         site->task, site->device, {name_of(bound, site, 0), name_of(bound, site, output)}};
     return add_transform(nodes, kernel, &own, bound->args[output], &named);
+}
+
+ferry_status fy_tell_largest_transform(const fy_nodes *nodes, fy_bound *bound) {
+    const fy_scalar_parameter *first = bound->signature->scalars;
+    if (bound->signature->scalar_count == 0 || first->role != FERRY_SCALAR || first->is_const ||
+        first->rule.type != FERRY_I64)
+        return FY_REFUSE("'%s' is declared `with fft`, so its first scalar must be a plain i64",
+                         bound->signature->name);
+    if (has_library(&nodes->setting))
+        bound->values.scalars[0].i =
+            largest_block(&(fy_transform){FERRY_C64, FERRY_C64}, &nodes->setting);
+    return FERRY_OK;
 }

@@ -9,4 +9,8 @@
 ferry_status fy_nodes_offer_transform(fy_nodes *nodes, ferry_kernel *kernel, const fy_bound *bound,
                                       const fy_call_site *site, bool *is_taken);
 
+/* Sets the first scalar of a pipeline that is declared `with fft` to the bytes of the largest
+ * complex transform that a library would take. Without a library, it keeps its value. */
+ferry_status fy_tell_largest_transform(const fy_nodes *nodes, fy_bound *bound);
+
 #endif
