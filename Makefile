@@ -14,7 +14,7 @@ export CMAKE_GENERATOR ?= Ninja
 endif
 
 .PHONY: all library install setup demo test test-install test-long lint interface format bench clean
-.PHONY: check-gpu test-scipy test-threads soak fuzz fuzz-long
+.PHONY: check-gpu test-scipy test-shaders test-threads soak fuzz fuzz-long
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -34,11 +34,13 @@ demo: setup
 	@$(MAKE) all TARGET=ferry_tool
 	@scripts/demo.sh $(BUILD)
 
-test:
+# The second has the tests with the label `shaders`, and the first has all the others.
+test test-shaders:
 	@scripts/setup.sh test
 	@$(MAKE) all
 	@cd $(BUILD) && FERRY_CACHE_DIR="$${FERRY_CACHE_DIR:-$$PWD/kernel-cache}" \
-		ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 900 $(CTEST_FLAGS)
+		ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 900 \
+		$(if $(filter test,$@),--label-exclude,--label-regex) shaders $(CTEST_FLAGS)
 
 # Tests the machine's real GPU through every API that reaches it.
 check-gpu:
