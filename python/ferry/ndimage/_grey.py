@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._types import is_bfloat16
 from ._adapter import Call, Operand, Output, cast
 from ._ranks import Neighbourhood, extreme, real_call
-from ._windows import in_one_pass, pointwise, stored_type
+from ._windows import in_one_pass, is_brain_float, pointwise, stored_type
 
 
 def _begin(input: Any, around: Neighbourhood) -> Call:
@@ -41,7 +40,7 @@ def _closed(array: Operand, around: Neighbourhood, dtype: np.dtype[Any]) -> Oper
 
 def _combined(function: np.ufunc, a: Operand, b: Operand, dtype: np.dtype[Any]) -> Operand:
     """What np.add or np.subtract stores in an array of that type, or raises."""
-    types = [np.dtype("f4") if is_bfloat16(own) else own for own in (a.dtype, b.dtype, dtype)]
+    types = [np.dtype("f4") if is_brain_float(own) else own for own in (a.dtype, b.dtype, dtype)]
     common = function.resolve_dtypes(tuple(types))[-1]
     expression = "(U)a + (U)b" if function is np.add else "(U)a - (U)b"
     return cast(pointwise(expression, common, a, b), dtype)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._arrays import asarray
 from .._deferred import fuse, limits
-from .._types import is_bfloat16
+from .._types import BFLOAT16, is_bfloat16
 from ._adapter import Operand, apply, cast, compiled, for_each_axis, standard
 from ._checks import checked_mode, checked_origin, checked_sequence, on_all_axes
 
@@ -40,8 +40,13 @@ def in_one_pass(function: Callable[_Parameters, Any]) -> Callable[_Parameters, A
     return fused
 
 
+def is_brain_float(dtype: np.dtype[Any]) -> bool:
+    """Whether it is bfloat16, as Ferry or another library has it."""
+    return dtype == BFLOAT16 or is_bfloat16(dtype)
+
+
 def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or is_bfloat16(dtype)
+    return dtype.kind == "f" or is_brain_float(dtype)
 
 
 def fits_single(dtype: np.dtype[Any]) -> bool:
@@ -80,7 +85,7 @@ class Border(NamedTuple):
             with np.errstate(over="ignore"):
                 near = float(np.array(self.cval).astype(f"f{array.dtype.itemsize}"))
             is_close = result == array.dtype == np.float32 and math.isfinite(near)
-            holds = (near == self.cval and not is_bfloat16(array.dtype)) or is_close
+            holds = (near == self.cval and not is_brain_float(array.dtype)) or is_close
         else:
             holds = _wrapped_number(self.cval, array.dtype) == self.cval
         return array if holds or not self.cval or array.dtype == "f8" else cast(array, "f8")
@@ -138,7 +143,7 @@ def mask_of(footprint: NDArray[np.bool_]) -> np.uint64:
 
 def as_offsets(places: NDArray[np.intp]) -> NDArray[np.integer]:
     """A kernel's list of taps, from a row of indices for each."""
-    return np.ascontiguousarray(places, np.uint16 if places.max() < 2**16 else np.int64)
+    return np.ascontiguousarray(places, np.uint16 if places.max(initial=0) < 2**16 else np.int64)
 
 
 def refuse_sequence(mode: Any) -> None:
