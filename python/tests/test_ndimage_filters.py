@@ -279,3 +279,11 @@ def test_the_standard_kernels_for_weights_and_footprints(few_compiles):
     for rank in (5, 48):  # the second is beyond the footprint's count
         wanted = ndimage.rank_filter(src, min(rank, 28), footprint=ball(3, 2))
         assert_array_equal(ferry.kernels.rank_filter(src, ball(3, 2), rank=rank), wanted)
+
+
+def test_bfloat16_keeps_its_type(few_compiles):
+    src = noise((20, 30), "f4").astype(pytest.importorskip("ml_dtypes").bfloat16)
+    found = ndi.minimum_filter1d(src, 2, mode="constant", cval=-3)
+    assert found.dtype == src.dtype
+    wanted = ndimage.minimum_filter1d(src.astype("f4"), 2, mode="constant", cval=-3)
+    assert_array_equal(found.astype("f4"), wanted)

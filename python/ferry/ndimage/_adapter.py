@@ -25,7 +25,7 @@ from .._axes import Axis
 from .._geometry import Geometry
 from .._kernel import Kernel, kernel
 from .._libraries import is_bare_dask, is_dask, is_from, is_labelled, without_labels
-from .._types import checked_dtype, is_bfloat16
+from .._types import BFLOAT16, checked_dtype, is_bfloat16
 
 # A NumPy array, a ferry.Array or a bare Dask array. All have shape, ndim, dtype and views.
 Operand = Any
@@ -231,6 +231,8 @@ class Output:
         self._returned = target if isinstance(target, np.ndarray) else given
         if self._is_passed and is_labelled(given):
             self._returned = given
+        if self.dtype == BFLOAT16 and is_bfloat16(call.input.dtype):
+            dtype = call.input.dtype  # which NumPy can compute with
         self._target = np.empty(shape, dtype) if target is None and call.is_numpy else target
 
     def run(self, kernel: Kernel, arguments: Mapping[str, Any], name: str = "dst") -> Any:

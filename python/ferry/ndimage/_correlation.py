@@ -16,7 +16,6 @@ from ._windows import (
     as_offsets,
     copied,
     fits_single,
-    in_one_pass,
     is_float,
     margin_of,
     mask_of,
@@ -211,7 +210,6 @@ def _over_axes(
     return _weighted(call, output, np.asarray(window.values), cval, real_filter)
 
 
-@in_one_pass
 def correlate1d(
     input: Any,
     weights: ArrayLike,
@@ -225,7 +223,6 @@ def correlate1d(
     return _along_axis(input, np.asarray(weights), axis, output, mode, cval, origin, False)
 
 
-@in_one_pass
 def convolve1d(
     input: Any,
     weights: ArrayLike,
@@ -239,7 +236,6 @@ def convolve1d(
     return _along_axis(input, np.asarray(weights), axis, output, mode, cval, origin, True)
 
 
-@in_one_pass
 def correlate(
     input: Any,
     weights: ArrayLike,
@@ -254,7 +250,6 @@ def correlate(
     return _over_axes(input, np.asarray(weights), output, mode, cval, origin, axes, False)
 
 
-@in_one_pass
 def convolve(
     input: Any,
     weights: ArrayLike,
@@ -283,7 +278,6 @@ def _edges(input: Any, axis: int, output: Any, mode: Any, cval: Any, middle: int
     return result.give(in_steps(call.input, steps, result.dtype, cval))
 
 
-@in_one_pass
 def prewitt(
     input: Any,
     axis: int = -1,
@@ -295,7 +289,6 @@ def prewitt(
     return _edges(input, axis, output, mode, cval, 1)
 
 
-@in_one_pass
 def sobel(
     input: Any,
     axis: int = -1,
@@ -312,7 +305,6 @@ def total(terms: Sequence[Operand]) -> Operand:
     return functools.reduce(lambda a, b: pointwise("a + b", a.dtype, a, b), terms)
 
 
-@in_one_pass
 def laplace(
     input: Any,
     output: Any = None,

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from ._adapter import Call, Operand, Output, cast
 from ._ranks import Neighbourhood, extreme, real_call
-from ._windows import in_one_pass, is_brain_float, pointwise, stored_type
+from ._windows import is_brain_float, pointwise, stored_type
 
 
 def _begin(input: Any, around: Neighbourhood) -> Call:
     if around.size is None and around.footprint is None and around.structure is None:
         raise ValueError("size, footprint, or structure must be specified")
-    return real_call(input, around.size, around.footprint, depth=5)
+    return real_call(input, around.size, around.footprint, depth=4)
 
 
 def _eroded(array: Operand, around: Neighbourhood, dtype: np.dtype[Any]) -> Operand:
@@ -57,7 +57,6 @@ def _array_output(call: Call, output: Any) -> Output:
     return call.output(None if isinstance(output, type | np.dtype | str) else output)
 
 
-@in_one_pass
 def grey_erosion(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -77,7 +76,6 @@ def grey_erosion(
     return result.give(_eroded(call.input, around, result.dtype))
 
 
-@in_one_pass
 def grey_dilation(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -97,7 +95,6 @@ def grey_dilation(
     return result.give(_dilated(call.input, around, result.dtype))
 
 
-@in_one_pass
 def grey_opening(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -117,7 +114,6 @@ def grey_opening(
     return result.give(_opened(call.input, around, result.dtype))
 
 
-@in_one_pass
 def grey_closing(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -137,7 +133,6 @@ def grey_closing(
     return result.give(_closed(call.input, around, result.dtype))
 
 
-@in_one_pass
 def morphological_gradient(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -159,7 +154,6 @@ def morphological_gradient(
     return result.give(_combined(np.subtract, high, low, result.dtype))
 
 
-@in_one_pass
 def morphological_laplace(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -184,7 +178,6 @@ def morphological_laplace(
     return result.give(found)
 
 
-@in_one_pass
 def white_tophat(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -205,7 +198,6 @@ def white_tophat(
     return result.give(_excess(call.input, opened, result.dtype))
 
 
-@in_one_pass
 def black_tophat(
     input: Any,
     size: int | Sequence[int] | None = None,

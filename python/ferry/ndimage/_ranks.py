@@ -18,7 +18,6 @@ from ._windows import (
     Window,
     as_offsets,
     copied,
-    in_one_pass,
     margin_of,
     mask_of,
     refuse_sequence,
@@ -46,7 +45,7 @@ class Neighbourhood(NamedTuple):
     axes: Any
 
 
-def real_call(input: Any, size: Any = None, footprint: Any = None, depth: int = 4) -> Call:
+def real_call(input: Any, size: Any = None, footprint: Any = None, depth: int = 3) -> Call:
     """With the checks that all of these filters make. `depth` is that of the user's call."""
     if size is not None and footprint is not None:
         warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=depth)
@@ -236,7 +235,6 @@ def _extreme_filter1d(
     )
 
 
-@in_one_pass
 def minimum_filter1d(
     input: Any,
     size: int,
@@ -250,7 +248,6 @@ def minimum_filter1d(
     return _extreme_filter1d(input, size, axis, output, mode, cval, origin, True)
 
 
-@in_one_pass
 def maximum_filter1d(
     input: Any,
     size: int,
@@ -264,7 +261,6 @@ def maximum_filter1d(
     return _extreme_filter1d(input, size, axis, output, mode, cval, origin, False)
 
 
-@in_one_pass
 def minimum_filter(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -285,7 +281,6 @@ def minimum_filter(
     return result.give(extreme(call.input, result.dtype, True, around))
 
 
-@in_one_pass
 def maximum_filter(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -337,7 +332,7 @@ def _rank_filter(
     input: Any, output: Any, around: Neighbourhood, rank_of: Callable[[int], int]
 ) -> Any:
     """`rank_of` takes the number of elements in the window."""
-    call = real_call(input, around.size, around.footprint, depth=5)
+    call = real_call(input, around.size, around.footprint, depth=4)
     array, axes = call.input, checked_axes(around.axes, call.input.ndim)
     if around.footprint is not None:
         footprint = np.asarray(around.footprint, bool)
@@ -365,7 +360,6 @@ def _rank_filter(
     )
 
 
-@in_one_pass
 def rank_filter(
     input: Any,
     rank: int,
@@ -384,7 +378,6 @@ def rank_filter(
     return _rank_filter(input, output, around, lambda _: number)
 
 
-@in_one_pass
 def median_filter(
     input: Any,
     size: int | Sequence[int] | None = None,
@@ -401,7 +394,6 @@ def median_filter(
     return _rank_filter(input, output, around, lambda count: count // 2)
 
 
-@in_one_pass
 def percentile_filter(
     input: Any,
     percentile: float,

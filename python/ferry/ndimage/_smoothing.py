@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ._adapter import Call, Operand, apply, standard
 from ._checks import checked_axes, checked_axis, checked_sequence, on_all_axes
 from ._correlation import Step, in_steps, sum_along, total
-from ._windows import Border, copied, in_one_pass, is_float, margin_of, pointwise, wrapped
+from ._windows import Border, copied, is_float, margin_of, pointwise, wrapped
 
 _LEAST_SIGMA = 1e-15
 
@@ -78,7 +78,6 @@ def _gaussian_steps(
     ]
 
 
-@in_one_pass
 def gaussian_filter1d(
     input: Any,
     sigma: float,
@@ -101,7 +100,6 @@ def gaussian_filter1d(
     return result.give(in_steps(call.input, [step], result.dtype, cval))
 
 
-@in_one_pass
 def gaussian_filter(
     input: Any,
     sigma: float | Sequence[float],
@@ -143,7 +141,6 @@ def _derivatives(
     return terms
 
 
-@in_one_pass
 def gaussian_laplace(
     input: Any,
     sigma: float | Sequence[float],
@@ -164,7 +161,6 @@ def gaussian_laplace(
     return result.give(total(terms) if terms else copied(array, result.dtype))
 
 
-@in_one_pass
 def gaussian_gradient_magnitude(
     input: Any,
     sigma: float | Sequence[float],
@@ -211,7 +207,6 @@ def _uniform_step(axis: int, size: int, origin: Any, mode: Any) -> Step:
     return Step(axis, mode, run, keeps_flats=True)
 
 
-@in_one_pass
 def uniform_filter1d(
     input: Any,
     size: int,
@@ -228,7 +223,6 @@ def uniform_filter1d(
     return result.give(in_steps(call.input, [step], result.dtype, cval))
 
 
-@in_one_pass
 def uniform_filter(
     input: Any,
     size: int | Sequence[int] = 3,

@@ -1,43 +1,21 @@
 """What the filters share: borders, windows, the order of axes, and SciPy's casts."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, ParamSpec
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._arrays import asarray
-from .._deferred import fuse, limits
 from .._types import BFLOAT16, is_bfloat16
 from ._adapter import Operand, apply, cast, compiled, for_each_axis, standard
 from ._checks import checked_mode, checked_origin, checked_sequence, on_all_axes
 
 MOST_IN_MASK = 64
 
-_Parameters = ParamSpec("_Parameters")
-
 # The language's BORDER_ constants, by SciPy's names.
 _MODES = {"nearest": 1, "wrap": 2, "reflect": 4, "mirror": 5}
 _ZERO, _FILL = 3, 6
-
-
-def in_one_pass(function: Callable[_Parameters, Any]) -> Callable[_Parameters, Any]:
-    """Has all the steps of a function wait for its last, even over a large NumPy array.
-
-    That array cannot change during the call, so no step need be stored whole.
-    """
-
-    @functools.wraps(function)
-    def fused(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
-        given = args[0] if args else kwargs.get("input")
-        is_numeric = isinstance(given, np.ndarray) and given.dtype.kind in "biufc"
-        if not is_numeric or given.nbytes < limits.LEAST_DEFERRED_BYTES:
-            return function(*args, **kwargs)
-        return fuse(lambda _: function(*args, **kwargs))(asarray(np.asarray(given)))
-
-    return fused
 
 
 def is_brain_float(dtype: np.dtype[Any]) -> bool:
