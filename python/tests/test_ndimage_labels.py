@@ -161,7 +161,7 @@ def test_floods_are_scipys(devices, data):
 def draw_groups(data):
     """Values, labels in runs, and an index with absent and repeated labels."""
     mask, random = draw_mask(data, (0.9, 0.5))
-    count, gap = random.choice([3, 300, 5000]), random.choice([1, 1, 100_003])
+    count, gap = random.choice([3, 40, 500]), random.choice([1, 1, 100_003])
     lengths = random.integers(1, 50, mask.size)
     labels = random.integers(-1, count, mask.size).repeat(lengths)[: mask.size].reshape(mask.shape)
     values = random.normal(50, 40, mask.shape).clip(0 if IS_LONG else None, 250)
@@ -192,6 +192,14 @@ def test_measurements_are_scipys(devices, data):
     found = ndi.histogram(arrays[0], 10, 90, 7, arrays[1], index[-40:])
     assert_same(found, ndimage.histogram(values, 10, 90, 7, labels, index[-40:]))
     assert ndi.find_objects(arrays[1], 300) == ndimage.find_objects(labels, 300)
+
+
+@long_only
+def test_tables_may_exceed_the_budget(devices):
+    random = np.random.default_rng(0)
+    values, labels = random.random((3, 40, 70), "f4"), random.integers(0, 40_000, (3, 40, 70), "i4")
+    found = ndi.sum(ferry.array(values, device=devices[1]), labels, range(40_000))
+    assert_allclose(found, ndimage.sum(values, labels, range(40_000)), rtol=1e-12)
 
 
 @on_cpu
