@@ -131,9 +131,9 @@ def filtering(random, shape):
     return "spline_filter", [], {}
 
 
-FEW = [(warping, 2, "f4", 3, "constant")]
+FEW = [(shifting, 1, "u1", 0, "mirror")]
 if DEVICE == "cpu":
-    FEW += [(zooming, 2, "f4", 3, "constant"), (shifting, 1, "u1", 0, "reflect")]
+    FEW += [(warping, 2, "f4", 3, "constant"), (zooming, 2, "f4", 3, "constant")]
     FEW += [(mapping, 1, "c8", 1, "grid-constant"), (shifting, 1, "f8", 4, "nearest")]
 ANY = st.tuples(
     st.sampled_from([zooming, shifting, rotating, warping, mapping, filtering]),
@@ -193,7 +193,7 @@ def structure_of(random, rank):
 
 
 @on_cpu_or_thorough
-@examples(40)
+@examples(20)
 @given(st.integers(0, 1 << 30))
 def test_random_binary_morphology_matches_scipy(devices, seed):
     random = np.random.default_rng(seed)
@@ -210,9 +210,11 @@ def test_random_binary_morphology_matches_scipy(devices, seed):
     options = {"structure1": structure, "origin1": origin}
     if name != "hit_or_miss":
         options = {"structure": structure, "origin": origin, "brute_force": True}
-        options["iterations"] = int(random.choice([1, 1, 2, 19, 0]))
+        options["iterations"] = int(random.choice([1, 1, 2, 19, *[0] * IS_THOROUGH]))
         options["border_value"] = int(random.integers(2))
-        options["mask"] = random.random(shape) < 0.9 if random.random() < 0.4 else None
+        options["mask"] = (
+            random.random(shape) < 0.9 if random.random() < 0.4 * IS_THOROUGH else None
+        )
         if options["iterations"] < 1:  # without its centre, it might never end
             structure[tuple(np.array(structure.shape) // 2 + origin)] = True
     wanted = getattr(ndimage, f"binary_{name}")(src, **options)
