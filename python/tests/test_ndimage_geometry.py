@@ -186,6 +186,13 @@ def test_random_fourier_filters_match_scipy(devices, name, seed):
     assert_allclose(found, wanted, rtol=0, atol=120 * (8 * np.finfo(found.dtype).eps + 1e-13))
 
 
+def test_coefficients_are_made_once_for_all_batches_of_coordinates(device):
+    look_up = ferry.kernels.map_coordinates.with_options(batch="1M")
+    plan = look_up.explain(np.zeros((256, 256), "f4"), np.zeros((2, 1024, 1024), "f4"))
+    gathering = plan[plan.rindex("kernel", 0, plan.index("look_up_splines")) :]
+    assert "batches" in gathering and "prefilter" not in gathering
+
+
 def structure_of(random, rank):
     shape = random.integers(1, (80, 10, 5, 4)[rank - 1], rank)
     structure = random.random(shape) < random.choice([0.1, 0.6, 1])

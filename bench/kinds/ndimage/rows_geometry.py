@@ -41,7 +41,7 @@ def with_ball(radius: int, power: float = 2) -> Inputs:
 
 
 def interpolation(title: str, dtype: str, shape: Any, work: Any, inputs: Any = None) -> Row:
-    tolerance = 1e-5 if dtype == "f4" else 1e-3  # an integer may round the other way
+    tolerance = 1e-5 if dtype == "f4" else 6e-4  # an integer may round the other way
     return Row(
         title, dtype, shape, family="interpolation", work=work, inputs=inputs, tolerance=tolerance
     )
@@ -57,7 +57,9 @@ def morphology(title: str, shape: Any, work: Any, radius: int, power: float, rea
 fourier = partial(Row, dtype="f4", shape=SMALL_IMAGE, family="Fourier filters", inputs=spectrum)
 
 ROWS = [
-    interpolation("Spline filter", "f4", SMALL_IMAGE, lambda ndi, x: ndi.spline_filter(x, 3, "f4")),
+    interpolation(
+        "Spline filter", "f4", SMALL_IMAGE, lambda ndi, x: ndi.spline_filter(x, 3, np.float32)
+    ),
     interpolation("Zoom by 1.5", "f4", SMALL_IMAGE, lambda ndi, x: ndi.zoom(x, 1.5, mode="mirror")),
     interpolation(
         "Zoom by 0.7", "u2", SMALL_VOLUME, lambda ndi, x: ndi.zoom(x, 0.7, mode="mirror")

@@ -262,6 +262,29 @@ static fy_node *cut(const chain *found) {
     return found->members[found->count / 2];
 }
 
+static int64_t room_of(const fy_chain_search *search) {
+    int64_t cap = search->limits.memory_cap;
+    return fy_min(search->nodes->setting.caches->device->room, cap ? cap : INT64_MAX);
+}
+
+/* Whether the array fits, and is indexed all over by data that is too large to be read. Each batch
+ * would then compute all of such a temporary again. */
+static bool is_gathered_whole(const fy_chain_search *search, const fy_node *node, int array) {
+    const fy_array_facts *facts = node->program->ir->facts->arrays;
+    const fy_view *view = &node->operands[array].view;
+    int64_t elements = fy_view_elements(view);
+    if (search->nodes->setting.is_parted || node->operands[array].role != FERRY_IN ||
+        elements <= FY_MAX_INDEX_DATA || elements > room_of(search) / 2 / view->element_size)
+        return false;
+    for (int axis = 0; axis < view->rank; axis++)
+        if (facts[array].follows[axis] >= 0)
+            return false;
+    for (int i = 0; i < fy_operand_count(node); i++)
+        if (facts[i].is_index_data && !fy_is_index_data(node, i))
+            return true;
+    return false;
+}
+
 static bool keep_what_is_reused(const fy_chain_search *search, const chain *found) {
     bool changed = false;
     for (int i = 0; i < found->count && !changed; i++) {
@@ -274,9 +297,7 @@ static bool keep_what_is_reused(const fy_chain_search *search, const chain *foun
             bytes += each->role == FERRY_IN
                          ? 0
                          : fy_view_elements(&each->view) * each->view.element_size;
-        int64_t cap = search->limits.memory_cap;
-        int64_t room = fy_min(search->nodes->setting.caches->device->room, cap ? cap : INT64_MAX);
-        changed = (bytes <= room / KEPT_SHARE || node->phase_count > MAX_RECOMPUTES) &&
+        changed = (bytes <= room_of(search) / KEPT_SHARE || node->phase_count > MAX_RECOMPUTES) &&
                   make_outputs_whole(node);
     }
     return changed;
@@ -320,7 +341,7 @@ ferry_status fy_find_chains(const fy_chain_search *search) {
         if (is_solitary(node))
             make_all_whole(node);
         for (int i = 0; i < fy_operand_count(node); i++)
-            if (fy_is_index_data(node, i))
+            if (fy_is_index_data(node, i) || is_gathered_whole(search, node, i))
                 make_whole(&node->operands[i]);
     }
     fy_node *at = NULL;
