@@ -230,6 +230,18 @@ def test_an_element_decides_only_where_the_arrays_can_be_joined():
         solve(da.ones((512, 512, 512), dtype="f4", chunks=128))
 
 
+def test_a_shape_that_an_element_decides_is_not_guessed():
+    sized = ferry.kernel("""
+    kernel peak(in i64 a[n], reduce(max) i64 top) for (i < n) { top = max(top, a[i]); }
+    kernel count(out i64 a[n]) for (i < n) { a[i] = i; }
+    pipeline p(in i64 a[n], out i64 last) {
+        i64 top; peak(a, top); i64 t[top]; count(t); peak(t, last);
+    }""")
+    assert sized(da.arange(9, chunks=3)).compute() == 7
+    with pytest.raises(ferry.UnsupportedError, match=":5: this shape depends on an element"):
+        sized(da.arange(1 << 25, chunks=1 << 23))
+
+
 def test_mistakes_are_found_at_the_call():
     given = arguments((8, 8), 3)
     given |= {name: da.from_array(given[name], 4) for name in ("a", "b", "trace", "sums")}

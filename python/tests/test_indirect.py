@@ -167,6 +167,14 @@ def test_points_that_each_span_more_than_the_budget_go_by_sections(large):
     assert_array_equal(comb(large(a), stride=25_000, n=1500), a[at].sum(1))
 
 
+def test_a_batch_size_does_not_count_an_array_in_place_that_indices_leap_about_in():
+    leap = ferry.kernel("kernel f(in T a[n], out T b[n]) for (i < n) { b[i] = a[i * 7919 % n]; }")
+    values = np.arange(N, dtype="i4")
+    with ferry.device("cpu", batch="64K") as cpu:
+        assert_array_equal(leap(values), values.astype("i8") * 7919 % N)
+        assert values.nbytes >> 16 <= cpu.stats()["batches"] < 200
+
+
 def test_an_index_from_data_may_stand_beside_a_plain_one(small, large):
     shift = ferry.kernel("""
     kernel shift(in T a[h][w] clamp, in i8 by[h][w], out T b[h][w]) for (y < h, x < w) {

@@ -19,7 +19,7 @@ typedef struct fy_node {
     fy_box box;       /* from 0 */
     fy_grain grain;   /* only for a foreign kernel */
     bool is_lazy;     /* it writes temporaries alone, and runs on what each batch needs of them */
-    bool is_sparse;   /* it has few points, so a batch may search them for those that it needs */
+    bool is_sparse;   /* a batch searches its points for those that write what it needs */
     bool opens;       /* a phase begins with it */
     bool is_snapshot; /* it saves an input that a later node overwrites */
     bool is_filling;  /* it gives an array of a script its first values, which may go unused */

@@ -287,10 +287,13 @@ static ferry_status take_call(const fy_caller *caller, const fy_ir_step *call,
 static ferry_status declare(frame *f, const fy_ir_step *step) {
     const fy_ir *ir = f->caller.ir;
     int id = step->arrays[0].array;
+    const fy_ir_array *declared = &ir->temporaries[id - ir->array_count];
+    for (int axis = 0; axis < declared->rank; axis++)
+        if (fy_reads_elements(step, declared->shape[axis]))
+            return refuse_element(f, step, declared->shape[axis], "shape");
     ferry_layout layout;
     FY_TRY(fy_blame(fy_declared_layout(&f->caller, step, &layout), NULL, f->caller.site));
-    return add_temporary(f->list, ir->temporaries[id - ir->array_count].name, &layout,
-                         &f->variables[id]);
+    return add_temporary(f->list, declared->name, &layout, &f->variables[id]);
 }
 
 static ferry_status swap(frame *f, const fy_ir_step *step) {

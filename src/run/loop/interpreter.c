@@ -76,19 +76,6 @@ static ferry_status evaluate(frame *f, const fy_ir_step *step, const fy_expr *ex
                : fy_blame_step(FY_REFUSE("a value overflows 64 bits"), &f->caller, step);
 }
 
-static ferry_status refuse_subscript(const frame *f, const fy_ir_view *view, int axis,
-                                     const int64_t *range, int64_t extent) {
-    const char *name = name_of(f, view->array);
-    if (view->subscripts[axis].is_slice)
-        return FY_FAIL(FERRY_ERROR_RANGE,
-                       "the slice %" PRId64 ":%" PRId64
-                       " is not within axis %d of '%s', of extent %" PRId64,
-                       range[0], range[1], axis, name, extent);
-    return FY_FAIL(FERRY_ERROR_RANGE,
-                   "index %" PRId64 " is outside axis %d of '%s', of extent %" PRId64, range[0],
-                   axis, name, extent);
-}
-
 static ferry_status find_view(frame *f, const fy_ir_step *step, const fy_ir_view *view,
                               ferry_array *array) {
     *array = f->variables[view->array].slot->now.array;
@@ -99,9 +86,8 @@ static ferry_status find_view(frame *f, const fy_ir_step *step, const fy_ir_view
         FY_TRY(evaluate(f, step, subscript->first, &range[0]));
         if (subscript->end)
             FY_TRY(evaluate(f, step, subscript->end, &range[1]));
-        if (range[0] < 0 || range[1] > extent || range[1] < range[0] ||
-            (!subscript->is_slice && range[0] == extent))
-            return fy_blame_step(refuse_subscript(f, view, axis, range, extent), &f->caller, step);
+        FY_TRY(fy_blame_step(fy_check_subscript(view, axis, range, extent, name_of(f, view->array)),
+                             &f->caller, step));
         fy_view_keep(part, kept, range[0], subscript->is_slice ? range[1] - range[0] : 1, 1);
         if (subscript->is_slice) {
             kept++;
@@ -403,11 +389,8 @@ static ferry_status declare(frame *f, const fy_ir_step *step) {
 static ferry_status swap(const frame *f, const fy_ir_step *step) {
     int first = step->arrays[0].array, second = step->arrays[1].array;
     fy_array_slot *a = f->variables[first].slot, *b = f->variables[second].slot;
-    const fy_view *one = &a->now.array.view, *other = &b->now.array.view;
-    if (!fy_have_same_shape(&a->now.array, &b->now.array))
-        return FY_REFUSE("'swap' needs arrays of one shape, but '%s' has %s and '%s' has %s",
-                         name_of(f, first), fy_shape_label(one->rank, one->shape).text,
-                         name_of(f, second), fy_shape_label(other->rank, other->shape).text);
+    FY_TRY(fy_check_swap(&a->now.array.view, &b->now.array.view,
+                         (const char *[]){name_of(f, first), name_of(f, second)}));
     fy_swap_slots(a, b);
     return FERRY_OK;
 }

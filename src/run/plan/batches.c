@@ -88,6 +88,29 @@ static ferry_status compare_along(search *work, int variable, const fy_box *box,
     return FERRY_OK;
 }
 
+/* An array that is used in place takes no room. So where indices leap about in it, and a short run
+ * of points spans more than the batch size, that size is not held against it. */
+static ferry_status find_uncapped(search *work, const fy_box *point, const fy_footprint *at_point) {
+    enum { LEAP = 64 }; /* how many times more than its points touch that a run must span */
+    const fy_batch_plan *plan = work->splitter.plan;
+    const fy_phase *phase = plan->phase;
+    work->splitter.uncapped = 0;
+    if (!phase->limits.batch_cap || !plan->is_on_host)
+        return FERRY_OK;
+    fy_box run = fy_run_around(phase, point);
+    const fy_batch *batch = NULL;
+    FY_TRY(fy_find_batch(plan, &run, &batch));
+    for (int i = 0; i < phase->operand_count; i++) {
+        const fy_view *view = &phase->operands[i].view;
+        int64_t bytes = fy_cover_bytes(&batch->footprints[i].touched, view);
+        if (plan->placements[i].residence == FY_IN_PLACE && bytes > phase->limits.batch_cap &&
+            at_point[i].touched.any &&
+            bytes / FY_SHORT_RUN / LEAP > fy_cover_bytes(&at_point[i].touched, view))
+            work->splitter.uncapped |= 1U << i;
+    }
+    return FERRY_OK;
+}
+
 /* A slab of a sheared footprint can cover as much as the whole does, so a line is compared with a
  * point too. */
 static ferry_status find_what_follows(search *work) {
@@ -113,7 +136,7 @@ static ferry_status find_what_follows(search *work) {
     struct fy_sectioned sectioned = phase->stages[0].node->sectioned;
     if (sectioned.variables > 0)
         work->splitter.follows[sectioned.array] = (1U << sectioned.variables) - 1;
-    return FERRY_OK;
+    return find_uncapped(work, &point, at_point);
 }
 
 /* Outermost go the variables that move accumulators, which then stay put while the rest are folded

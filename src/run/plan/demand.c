@@ -204,7 +204,8 @@ static int64_t binding_limit(const fy_splitter *splitter, int array) {
  * accumulators. An array that every batch needs whole does not count. */
 static int64_t capped_bytes(const fy_splitter *splitter, const fy_demand *demand, int array) {
     const fy_batch_plan *plan = splitter->plan;
-    if (plan->phase->limits.batch_cap == 0 || splitter->follows[array] == 0)
+    if (plan->phase->limits.batch_cap == 0 || splitter->follows[array] == 0 ||
+        splitter->uncapped >> array & 1)
         return 0;
     return demand->bytes[array] / plan->phase->operands[array].view.element_size *
            (int64_t)ferry_type_size(plan->phase->operands[array].type);

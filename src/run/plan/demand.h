@@ -29,6 +29,7 @@ typedef struct fy_splitter {
     int64_t room;
     bool overlaps;
     unsigned follows[FY_MAX_ARRAYS]; /* bit v: its footprint moves with index variable v */
+    uint32_t uncapped;               /* a bit for each array that the batch size does not count */
 } fy_splitter;
 
 void fy_demand_add(const fy_batch_plan *plan, const fy_batch *batch, fy_demand *demand);
