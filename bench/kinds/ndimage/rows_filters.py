@@ -7,7 +7,7 @@ import numpy as np
 from ..case import Array, Shape
 from .row import Row
 
-IMAGE, VOLUME, SERIES = (12001, 14003), (300, 700, 900), (6, 60, 700, 700)
+IMAGE, VOLUME = (12001, 14003), (300, 700, 900)
 # For the windows over which the peers are slowest.
 SMALL_IMAGE = (6001, 7003)
 # Ferry's integers must still be exact, while a peer's may be truncated the other way.
@@ -22,7 +22,7 @@ def ball(radius: int, rank: int) -> Array:
 
 def blur(*shape: int) -> Array:
     weights = np.random.default_rng(0).random(shape)
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 def plain(
@@ -59,8 +59,13 @@ SMOOTHING, WEIGHTS, RANKS, GREY = "smoothing", "correlation", "rank filters", "g
 ROWS = [
     plain("Gaussian 2", "f4", IMAGE, SMOOTHING, "gaussian_filter", 8, sigma=2),
     plain("Gaussian 2", "u2", VOLUME, SMOOTHING, "gaussian_filter", 8, sigma=2),
-    plain(
-        "Gaussian (0, 1, 2, 2)", "f4", SERIES, SMOOTHING, "gaussian_filter", 0, sigma=(0, 1, 2, 2)
+    Row(
+        "Gaussian (0, 1, 2, 2) of 4 times",
+        "f4",
+        VOLUME,
+        family=SMOOTHING,
+        work=lambda ndi, x: ndi.gaussian_filter(x, (0, 1, 2, 2)),
+        inputs=lambda image: [image[: len(image) // 4 * 4].reshape(4, -1, *image.shape[1:])],
     ),
     plain(
         "Gaussian 8, nearest",

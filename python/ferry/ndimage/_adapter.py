@@ -38,7 +38,7 @@ compiled = functools.cache(kernel)
 @functools.cache
 def standard(name: str, member: str | None = None) -> Kernel:
     """A standard kernel, or another kernel or pipeline of the file that has it."""
-    text, file, _ = _native.standard_sources()[name]
+    text, file = _native.standard_sources()[name][:2]
     return Kernel((text, file, member or name))
 
 
