@@ -391,7 +391,8 @@ requires (order >= 0, order <= 5, is_mode(mode), n > 0 || m.product == 0, count 
     }
 }
 
-kernel look_up_splines(in T src[n...] border(border_of(mode)), in C coordinates[count][m...],
+// No index leaves `coordinates`, but with a border it needs no checks, so a CPU can use vectors.
+kernel look_up_splines(in T src[n...] border(border_of(mode)), in C coordinates[count][m...] clamp,
                        out U dst[m...], float_of(T, U) fill, const i32 order, const i32 mode,
                        const i32 added, const i32 padded)
 for (i < m...) {
