@@ -34,8 +34,10 @@ pipeline scan(in T src[n...], out U dst[n...], i32 kind, i32 axis, bool in_order
     i64 blocks... = n.axis == axis ? n / block : n;
     i64 shrinks... = n.axis == axis ? SHORT : 1;
     U first[blocks...], second[blocks / shrinks...], third[blocks / shrinks / shrinks...];
-    // So many lines keep a GPU busy by themselves. Along rows, threads share the work of loading.
-    bool has_many_lines = n / max(length, 1) >= (axis == n.rank - 1 ? 1 << 13 : 1 << 17);
+    // So many lines keep a GPU busy by themselves. Along rows, or the columns of an image, threads
+    // share the work of loading.
+    bool shares_loads = axis == n.rank - 1 | n.rank == 2;
+    bool has_many_lines = n / max(length, 1) >= (shares_loads ? 1 << 13 : 1 << 17);
     if (in_order | length <= SHORT | has_many_lines) {
         scan_in_order(src, dst, kind, axis);
     } else {
@@ -84,8 +86,10 @@ U extended(i32 kind, U total, T value) {
 void scan_line(in T src[n...], out U dst[n...], i64 i..., i32 kind, i32 axis) {
     const i64 lengths... = n.axis == axis ? n : 1;
     U total = identity(kind);
-    for (i64 k = 0; k < lengths.product; k++)
-        dst[i.axis == axis ? k : i...] = total = extended(kind, total, src[i.axis == axis ? k : i...]);
+    for (i64 k = 0; k < lengths.product; k++) {
+        total = extended(kind, total, src[i.axis == axis ? k : i...]);
+        dst[i.axis == axis ? k : i...] = total;
+    }
 }
 
 // No index reaches the borders of these two. They keep total_blocks, which has many more
@@ -108,13 +112,22 @@ for (i < m...) {
     totals[i...] = total;
 }
 
-kernel scan_blocks(in T src[n...] zero, in U ends[m...] clamp, out U dst[n...] zero, const i32 kind,
-                   const i32 axis, const i32 block)
-for (i < (n.axis == axis ? (n + (block - 1)) / block : n)...) {
-    U before = ends[i.axis == axis ? i - 1 : i...], total = identity(kind);
-    before = i.axis == axis && i == 0 ? total : before...;
-    for (i32 k = 0; k < block; k++) {
-        total = extended(kind, total, src[i.axis == axis ? block * i + k : i...]);
-        dst[i.axis == axis ? block * i + k : i...] = joined(kind, before, total);
+// The short block at the end has a kernel of its own, since a border would keep a GPU from taking
+// the others through group memory.
+pipeline scan_blocks(in T src[n...], in U ends[m...], out U dst[n...], i32 kind, i32 axis, i32 block) {
+    scan_from_ends(src, ends, dst, kind, axis, block, false);
+    scan_from_ends(src, ends, dst, kind, axis, block, true);
+}
+
+kernel scan_from_ends(in T src[n...], in U ends[m...], out U dst[n...], const i32 kind,
+                      const i32 axis, const i32 block, const bool is_last)
+for (i < (n.axis != axis ? n : is_last ? min(n % block, 1) : n / block)...) {
+    const i64 lengths... = n.axis == axis ? n : 1;
+    const i64 at... = i.axis == axis && is_last ? n / block : i;
+    U before = ends[i.axis == axis ? max(at - 1, 0) : at...], total = identity(kind);
+    before = i.axis == axis && at == 0 ? total : before...;
+    for (i32 k = 0; k < (is_last ? (i32)(lengths.product % block) : block); k++) {
+        total = extended(kind, total, src[i.axis == axis ? block * at + k : at...]);
+        dst[i.axis == axis ? block * at + k : at...] = joined(kind, before, total);
     }
 }

@@ -109,6 +109,13 @@ def test_a_product_in_tiles_has_every_term(gpu, dtype):
         assert_allclose(product(*arrays), expected, rtol=4e-7)
 
 
+def test_running_sums_down_many_columns_keep_their_order(gpu):
+    image = np.random.default_rng(0).random((300, 8200), np.float32)
+    sums = np.empty_like(image)
+    ferry.kernels.cumsum(image, sums, axis=0)
+    assert np.array_equal(sums, image.cumsum(0))
+
+
 def test_a_product_in_tiles_has_the_range_of_an_accumulator(gpu):
     a, b = np.ones((128, 200), "f4"), np.ones((200, 256), "f4")
     a[3, :4], a[5, 77], a[7, 199] = (3e38, 3e38, -3e38, -2e38), np.nan, -np.inf

@@ -360,12 +360,14 @@ static bool find_sharing(const candidate *c, unsigned variables, fy_sweeps *chos
 static bool follows_row(const candidate *c, const fy_access *access) {
     const fy_ir *ir = c->schedule->ir;
     int rank = ir->arrays[access->array].rank;
-    unsigned all = FY_READS_COUNTER | ((1U << ir->rank) - 1);
+    unsigned moving = 0;
+    for (int v = 0; v < ir->rank; v++)
+        moving |= (unsigned)(fy_constant_extent(ir->indices[v].bound) != 1) << v;
     if (rank == 1)
         return ir->rank == 1 && !fy_unit_slope(access->indices[0], c->counter, 1);
-    for (int axis = ir->rank > 1 ? rank - 1 : 0; axis < rank; axis++)
+    for (int axis = __builtin_popcount(moving) > 1 ? rank - 1 : 0; axis < rank; axis++)
         if (fy_reads_of(access->indices[axis], c->counter) == FY_READS_COUNTER)
-            return fy_reads_of_access(access, c->counter) == all;
+            return (moving & ~fy_reads_of_access(access, c->counter)) == 0;
     return false;
 }
 
