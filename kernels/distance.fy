@@ -207,15 +207,16 @@ P site_at(in P src[n...], i64 i..., i32 axis, i32 place) {
 
 // The first sweep stacks the sites that matter to a band of a line. The second goes back through
 // the band, and drops each site once the one below it is as near.
-kernel take_envelopes(in P src[n...], out P dst[n...] zero, const i32 axis, const i32 metric,
+kernel take_envelopes(in P src[n...], out P dst[n...], const i32 axis, const i32 metric,
                       const i32 room, const bool has_bands, i64 band, i32 bits..., f64 spacing...)
 for (i < (n.axis != axis ? n : has_bands ? (n + band - 1) / band : 1)...)
 requires (n.axis != axis || n <= LONGEST_LINE...) {
     f64 steps... = metric == EUCLIDEAN ? spacing : 1;
     const i64 lengths... = n.axis == axis ? n : 1;
-    i32 length = lengths.product, begin = 0, shift = 0;
+    i64 number = 0;
+    number += n.axis == axis && has_bands ? i : 0...;
+    i32 length = lengths.product, begin = band * number, shift = 0;
     f64 step = 0;
-    begin += n.axis == axis && has_bands ? band * i : 0...;
     shift += n.axis < axis ? bits : 0...;
     step += n.axis == axis ? steps : 0...;
     P here = no_offsets((P)0, bits...);
@@ -277,7 +278,8 @@ requires (n.axis != axis || n <= LONGEST_LINE...) {
             P next = top_site + ((P)(top - place) << shift);
             best = other == own ? min(best, next) : next;
         }
-        dst[i.axis != axis ? i : has_bands ? band * i + k : k...] = top < 0 ? ~(P)0 : best;
+        if (!has_bands || band * number + k < lengths.product)
+            dst[i.axis != axis ? i : has_bands ? band * number + k : k...] = top < 0 ? ~(P)0 : best;
     }
 }
 

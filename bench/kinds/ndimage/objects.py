@@ -86,9 +86,9 @@ def write_scan(path: Path, shape: Shape) -> None:
 
 def table_with_ferry(path: Path) -> Array:
     """Each object's size and mean brightness."""
-    scan = ferry.open(path)
-    signal = scan.astype("f4")
-    mask = signal - ndi.gaussian_filter(signal, SIGMA) > THRESHOLD
+    scan = ferry.open(path).astype("f4")
+    scan.upload()  # so that it is decoded once
+    mask = scan - ndi.gaussian_filter(scan, SIGMA) > THRESHOLD
     labels, count = ndi.label(mask)
     index = np.arange(1, count + 1)
     return np.stack([ndi.sum_labels(True, labels, index), ndi.mean(scan, labels, index)])

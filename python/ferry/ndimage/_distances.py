@@ -15,7 +15,9 @@ from ._structures import generate_binary_structure
 
 # As in distance.fy.
 _EUCLIDEAN, _TAXICAB, _CHESSBOARD = range(3)
-_LONGEST_LINE = 1 << 18
+
+# Lines along any axis but the last take a GPU's memory in step with their length.
+_LONG_LINE = 1 << 14
 
 _METRICS = dict.fromkeys(("taxicab", "cityblock", "manhattan"), _TAXICAB) | {
     "chessboard": _CHESSBOARD
@@ -85,9 +87,9 @@ def _settings(metric: int, spacings: list[float]) -> dict[str, Any]:
 
 
 def _distances_alone(src: Operand, metric: int, spacings: list[float], result: Output) -> Any:
-    """Only rows may be of any length, so an axis that is too long trades places with theirs."""
+    """Only rows may be of any length, so a very long axis trades places with theirs."""
     kernel, order = standard("distance"), list(range(src.ndim))
-    if max(src.shape[:-1], default=0) <= _LONGEST_LINE:
+    if max(src.shape[:-1], default=0) <= max(_LONG_LINE, src.shape[-1]):
         return result.run(kernel, {"src": src} | _settings(metric, spacings))
     longest = int(np.argmax(src.shape))
     order[longest], order[-1] = order[-1], longest

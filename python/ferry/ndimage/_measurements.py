@@ -103,7 +103,9 @@ def _places(groups: Groups, sizes: Table, *columns: tuple[Table, bool]) -> list[
     values = np.stack([own for own, _ in columns], axis=1)
     found = groups.positions(values, [is_last and not groups.is_single for _, is_last in columns])
     found[sizes == 0] = 0
-    return [_as_tuples(groups, np.unravel_index(own, groups.shape or (1,))) for own in found.T]
+    if not groups.shape:
+        return [() if groups.is_single else [()] * len(own) for own in found.T]
+    return [_as_tuples(groups, np.unravel_index(own, groups.shape)) for own in found.T]
 
 
 def minimum(input: Any, labels: Any = None, index: Any = None) -> Any:
