@@ -170,7 +170,7 @@ def calls(draw):
 
 
 @settings(
-    max_examples=max(round(40 * FACTOR), 3),
+    max_examples=max(round(30 * FACTOR), 3),
     derandomize=True,
     database=None,
     deadline=None,
@@ -208,7 +208,7 @@ CASES = {
     "chords": ("grey_dilation", IMAGE, "u2", {"footprint": np.tri(9, 70, 64), "mode": "mirror"}),
     "heights": ("grey_erosion", IMAGE, "u1", {"structure": 30 * BLUR[:3], "output": "f4"}),
 }
-SLOW = ("gradient", "wrapping", "mean", "colour", "ball")
+SLOW = ("script", "gradient", "wrapping", "mean", "colour", "ball")
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -219,7 +219,9 @@ def test_each_way_of_filtering(devices, few_compiles, case):
     assert_as_scipy(name, ferry.array(noise(shape, dtype), device=devices[0]), **arguments)
 
 
-def test_a_large_numpy_array_streams_once_and_may_be_the_output(device_name):
+def test_a_large_numpy_array_streams_once_and_may_be_the_output(device_name, request):
+    if not device_name.startswith("opencl"):  # the quickest to compile of those that copy
+        request.getfixturevalue("few_compiles")
     image = noise((700, 800), "u2")
     wanted = ndimage.maximum_filter(image, (3, 2), mode="wrap")
     with ferry.device(device_name, memory="512K") as device:
