@@ -29,6 +29,24 @@ from ._types import (
 )
 
 
+class Proxy:
+    """In place of a node, it makes a deferred array stand for one that is found at each use."""
+
+    def __init__(self, base: "Array") -> None:
+        self.base = base
+
+    def values(self) -> "Array":
+        """The array to read now."""
+        return self.base
+
+    def view(self, step: Step) -> "Array":
+        return self.values()._view(step)
+
+    def lasting(self) -> "Array":
+        """The array that it turns into when a kernel writes it, or something holds on to it."""
+        return self.values()
+
+
 class Array(_native.Array, Methods):
     """A view whose contents may be on a device. Ferry moves them when they are needed.
 
@@ -96,9 +114,18 @@ class Array(_native.Array, Methods):
         """A view, by NumPy's basic indexing. Masks and arrays of indices give a copy."""
         if not is_basic_key(key):
             return _numpy.protocols.get_items(self, key)  # type: ignore[no-any-return]
+        view = self._view_at(key)
+        if view.shape or any(item is Ellipsis for item in _as_items(key)):
+            return view
+        return _numpy.proxies.as_element(view)
+
+    def _view_at(self, key: Any) -> "Array":
+        """By a basic key. Even one element is a plain view."""
         return self._view(("_slice", _slice_text(key, self.shape)))
 
     def _view(self, step: Step) -> "Array":
+        if (proxy := self._node) is not None and isinstance(proxy, Proxy):
+            return proxy.view(step)
         view: Array = getattr(self, step[0])(step[1])
         if hasattr(self, "_origin"):
             view._origin = self._origin[0], (*self._origin[1], step)
@@ -143,6 +170,8 @@ class Array(_native.Array, Methods):
         yield from _host_write.block(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if (proxy := self._node) is not None and isinstance(proxy, Proxy):
+            return proxy.values().__array__(dtype, copy)
         if dtype is not None and self.dtype == BFLOAT16:
             if checked_dtype(dtype, "dtype") == BFLOAT16:
                 return self.__array__(copy=copy).view(dtype)
@@ -197,6 +226,12 @@ class Array(_native.Array, Methods):
         return as_numbers(self.__array__()).item()
 
 
+def resolved(value: Any) -> Any:
+    """What the array of a proxy stands for now. Anything else is returned as it is."""
+    is_proxy = isinstance(value, Array) and isinstance(value._node, Proxy)
+    return value._node.values() if is_proxy else value
+
+
 def _unpickle(values: NDArray[Any]) -> Array:
     array = _native.allocate(current_context(), layout(values.shape, values.dtype), False)
     _native.copy((array, values), None)
@@ -212,8 +247,12 @@ def is_basic_index(item: Any) -> bool:
     return hasattr(item, "__index__") and not isinstance(item, bool)
 
 
+def _as_items(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
 def is_basic_key(key: Any) -> bool:
-    return all(map(is_basic_index, key)) if isinstance(key, tuple) else is_basic_index(key)
+    return all(map(is_basic_index, _as_items(key)))
 
 
 def _axis_text(item: Any, axis: int, extent: int) -> str:
@@ -230,7 +269,7 @@ def _axis_text(item: Any, axis: int, extent: int) -> str:
 
 def _slice_text(key: Any, shape: tuple[int, ...]) -> str:
     """The key as ferry_slice() takes it."""
-    items = key if isinstance(key, tuple) else (key,)
+    items = _as_items(key)
     named = sum(item is not None and item is not Ellipsis for item in items)
     if named > len(shape):
         raise IndexError(f"{named} indices are too many for an array of shape {shape}")

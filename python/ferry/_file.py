@@ -27,14 +27,16 @@ class Info(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     chunks: tuple[int, ...]
+    shards: tuple[int, ...]
     axes: Axes | None
     has_metadata: bool
 
 
 def info_of(handle: _native.File) -> Info:
-    format, location, member, shape, descr, chunks, axes, has_metadata = handle.info()
+    format, location, member, shape, descr, chunks, shards, axes, has_metadata = handle.info()
     place, dtype = (os.fsdecode(location), os.fsdecode(member)), np.dtype(np.dtype(descr).name)
-    return Info(format, *place, shape, dtype, chunks, from_fields(axes, format), has_metadata)
+    named = from_fields(axes, format)
+    return Info(format, *place, shape, dtype, chunks, shards, named, has_metadata)
 
 
 def _stamp(location: str) -> Hashable:

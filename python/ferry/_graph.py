@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from . import _native
 from ._adapt import as_number
-from ._array import Array
+from ._array import Array, resolved
 from ._arrays import wrap
 from ._devices import Device, context_of
 from ._errors import ArgumentError, Error
@@ -42,7 +42,8 @@ class _Value:
 
     def _modes(self, wrapped: Array | None) -> tuple[int, int]:
         """Only the device's resident arrays announce their changes, so others move every run."""
-        usual = int(wrapped is not None and (wrapped is not self.array or wrapped._is_plain))
+        is_resident = wrapped is None or (wrapped is self.array and not resolved(wrapped)._is_plain)
+        usual = int(not is_resident)
         return (
             usual if self.in_mode is None else self.in_mode,
             usual if self.out_mode is None else self.out_mode,
@@ -53,7 +54,7 @@ class _Value:
 
     def is_plain(self, wrapped: Array) -> bool:
         """Whether the caller reads and changes it directly, between runs."""
-        is_direct = wrapped._is_plain or not isinstance(self.array, Array)
+        is_direct = resolved(wrapped)._is_plain or not isinstance(self.array, Array)
         return is_direct and all(self._modes(wrapped))
 
 

@@ -8,7 +8,7 @@ from typing_extensions import disjoint_base
 from . import _array
 from ._access import Grid
 from ._axes import Fields, Step
-from ._deferred.nodes import Node, Readers
+from ._deferred.nodes import Readers
 from ._deferred.places import Span
 from ._geometry import Geometry
 from ._host_write import Leftover
@@ -26,7 +26,7 @@ _Signature: TypeAlias = tuple[tuple[str, int, int], ...]
 _AxisFacts: TypeAlias = list[tuple[bytes, int, bytes, float, float]]
 # format, location, member, shape, descr, chunks, axes
 _FileFacts: TypeAlias = tuple[
-    str, bytes, bytes, tuple[int, ...], str, tuple[int, ...], _AxisFacts, bool
+    str, bytes, bytes, tuple[int, ...], str, tuple[int, ...], tuple[int, ...], _AxisFacts, bool
 ]
 _Geometry: TypeAlias = tuple[tuple[int, ...], tuple[Fields, ...], bool, bool]
 
@@ -75,13 +75,13 @@ class Array:
     @property
     def _place(self) -> Span: ...
     @property
-    def _node(self) -> Node | None: ...
+    def _node(self) -> Any: ...
     @property
     def _steps(self) -> tuple[Step, ...]: ...
     @property
     def _offset(self) -> int: ...
     @staticmethod
-    def _defer(context: Context, layout: Layout, node: Node, /) -> _array.Array: ...
+    def _defer(context: Context, layout: Layout, node: object, /) -> _array.Array: ...
     def _become(self, computed: Array, /) -> None: ...
     def _twin(self) -> tuple[Self, Self]: ...
     def _warn_readers(self) -> None: ...

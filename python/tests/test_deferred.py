@@ -447,6 +447,22 @@ def test_a_file_that_another_program_changed_is_an_error(a, tmp_path, name, remo
         assert_array_equal(np.asarray(plus(x)), np.asarray(x) + 1)
 
 
+@pytest.mark.parametrize("options", [{}, {"version": 2}, {"shards": (8, 6)}])
+def test_a_view_looks_for_changes_in_its_own_chunks_however_many_there_are(a, tmp_path, options):
+    ferry.save(path := tmp_path / "a.zarr", a, chunks=(2, 3), compression=None, **options)
+    name = "17.4" if "version" in options else "c/4/2" if options else "c/17/4"
+    file = path / name if (path / name).exists() else path / name.replace(".", "/")
+    x = ferry.open(path)
+    near, far = plus(x[::-1, 6:].T), plus(x)
+    times, contents = file.stat(), file.read_bytes()
+    file.write_bytes(b"\1" + contents[1:])
+    os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))  # as `cp -p` does
+    for view in (near[6, 5], near[::-1, 4:6], far[34:, 12], far.reshape(-1)[1000:1040]):
+        with pytest.raises(ferry.FileError, match="has changed or gone"):
+            view.tolist()
+    assert_array_equal(far[:30, 12], a[:30, 12] + 1)
+
+
 def test_a_dataset_in_memory_is_read_at_once(a):
     dataset = pytest.importorskip("zarr").array(a)
     y = plus(ferry.asarray(dataset))

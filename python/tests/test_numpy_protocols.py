@@ -2,11 +2,14 @@
 
 import inspect
 import os
+import random
 from collections import deque
 
 import ferry
 import numpy as np
 import pytest
+from ferry import ndimage
+from ferry._deferred import limits
 from numpy.testing import assert_allclose, assert_array_equal
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -107,6 +110,7 @@ def test_what_ferry_lacks_is_left_to_numpy(text):
         "np.copyto(a[0], a[1])",
         "np.putmask(a, VALUES > 0, 5)",
         "np.fill_diagonal(a, 9)",
+        "a.view().T.sort()",
     ],
 )
 def test_writes_reach_the_array_and_its_views(text):
@@ -169,9 +173,103 @@ def test_equality_keeps_numpy_s_answers():
     assert {array: 1}[array] == 1
 
 
+def same_in_numpy(text, values, make=ferry.array):
+    """Runs the statements, and compares the array `a` and whatever they call `b`."""
+    found, expected = {"a": make(values.copy()), "b": 0}, {"a": values.copy(), "b": 0}
+    for names in (found, expected):
+        exec(text, NAMES | {"random": random}, names)
+    for name in "ab":
+        assert_array_equal(np.array(found[name]), np.array(expected[name]), strict=True)
+
+
+@pytest.mark.parametrize("kind", ["own", "shared", "borrowed", "deferred", "file"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a[0], a[3] = a[3], a[0]",
+        "random.Random(1).shuffle(a)",
+        "b = list(a); a[::-1][:] = 0",
+        "b = a[2]; a += 1",
+        "b = a[2]; a[[2, 2]] = [8, 9]",
+        "b = a[2]; np.put(a, 2, 8)",
+        "b = a[2]; b += 1",
+        "b, total = [], 0\nfor own in a: total += own; b.append(total)",
+        "b = len({a[0], a[0], a[1]})",
+        "b = a[2, ...]; b += 1; a[2] += 1",
+    ],
+)
+def test_an_element_keeps_its_value_as_numpy_s_does(text, kind, tmp_path, monkeypatch):
+    def in_file(values):
+        np.save(tmp_path / "a.npy", values)
+        return ferry.open(tmp_path / "a.npy", "r+")
+
+    def deferred(values):
+        monkeypatch.setattr(limits, "LEAST_DEFERRED_BYTES", 16)
+        return ferry.array(values).copy()
+
+    makers = {"own": ferry.array, "shared": ferry.asarray, "borrowed": ferry.borrow}
+    same_in_numpy(text, VALUES[0], (makers | {"deferred": deferred, "file": in_file})[kind])
+
+
+def test_an_element_keeps_its_value_when_its_array_is_the_output_of_ndimage():
+    array = ferry.array(VALUES[0])
+    first = array[0]
+    ndimage.maximum_filter1d(array, 3, output=array)
+    assert (first, array[0]) == (VALUES[0, 0], VALUES[0, 1])
+
+
+def test_an_element_keeps_its_value_when_another_array_of_its_memory_is_assigned_to():
+    values = VALUES[0].copy()
+    first, second = ferry.asarray(values), ferry.asarray(values)
+    first[0], second[1] = second[1], first[0]
+    assert_array_equal(values[:2], VALUES[0, 1::-1])
+
+
+@pytest.mark.parametrize("make", [ferry.array, ferry.asarray])
+def test_an_element_is_a_view_for_kernels_graphs_and_copies(make):
+    bump = ferry.kernel("kernel bump(inout f32 a) { a += 1; }")
+    array = make(values := np.zeros(3, "f4"))
+    watched, graph = array[0], ferry.Graph()
+    graph.array("a", array[0])
+    graph.task(bump, {"a": "a"})
+    bump(array[0])
+    graph.plan()()
+    assert make is ferry.array or values[0] == 2
+    ferry.copy(array[1], watched)
+    with array[2].host_write() as last:
+        last[...] = 5
+    assert float(watched) == 2 and array.tolist() == [2, 2, 5]
+
+    array[1] = 0  # a write to `watched` would now be lost
+    with pytest.raises(ferry.ArgumentError, match="read-only"):
+        bump(watched)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.real[0] = 7",
+        "a.imag = VALUES[0]",
+        "a.imag *= 2",
+        "a.real.T[1, 2] += 1",
+        "a.imag[[0, 0], [1, 2]] = [8, 9]",
+        "np.putmask(a.real, VALUES > 0, 5)",
+        "b = a.real[1:]; a += 1",
+        "b = a.real[1, 1]; a += 1",
+    ],
+)
+def test_the_parts_of_complex_numbers_are_views(text):
+    same_in_numpy(text, VALUES + 1j * VALUES[::-1])
+
+
 def test_the_parts_of_complex_numbers_refuse_writes_that_would_be_lost():
+    array = ferry.array(VALUES + 1j)
     with pytest.raises(ValueError, match="read-only"):
-        ferry.array(VALUES + 1j).real[0] = 1
+        ferry.copy(array.real, VALUES)
+    with pytest.raises(ValueError, match="read-only"), array.imag.host_write():
+        pass
+    with pytest.raises(ValueError, match="read-only"):
+        array.broadcast_to(array.shape).real[0] = 1
 
 
 def test_bfloat16_keeps_its_type_beside_python_s_numbers():
@@ -242,6 +340,23 @@ def test_xarray_stays_on_the_device():
     result = work(ferry.array(VALUES))
     assert isinstance(result.data, ferry.Array) and "ferry.Array" in repr(result)
     assert_allclose(result.values, work(VALUES).values, 1e-6)
+
+
+def test_xarray_indexes_by_points_and_by_lists_and_saves(tmp_path):
+    xr = pytest.importorskip("xarray")
+    pytest.importorskip("zarr")
+    found, expected = (
+        xr.DataArray(make(VALUES), dims=("y", "x"), name="a") for make in (ferry.array, np.array)
+    )
+    points = {"y": xr.DataArray([0, 2], dims="p"), "x": xr.DataArray([1, 4], dims="p")}
+    assert isinstance(found[points].data, ferry.Array)
+    assert_array_equal(found[points], expected[points])
+    for data in (found, expected):
+        data[{"y": [0, 1], "x": [2, 3]}] = 50
+        data[points] = 60
+    assert_array_equal(found, expected)
+    found.to_zarr(tmp_path / "a.zarr", consolidated=False)
+    assert_array_equal(ferry.open(tmp_path / "a.zarr" / "a"), expected)
 
 
 def test_matplotlib_reads_it():

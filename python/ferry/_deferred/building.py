@@ -3,6 +3,7 @@
 import contextvars
 import functools
 import math
+import operator
 import weakref
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _native
 from .._access import is_dataset
 from .._adapt import adapt, as_number
-from .._array import Array
+from .._array import Array, resolved
 from .._arrays import wrap
 from .._devices import checking_context, current_context
 from .._errors import ArgumentError
@@ -83,6 +84,8 @@ def elementwise(
         made = _native.operate(_program, operation, operands, limits.LEAST_DEFERRED_BYTES, into)
         if made is not None:
             return made
+    if any(map(operator.is_not, found := list(map(resolved, operands)), operands)):
+        return elementwise(expression, found, dtype, helpers, into)
     context = _context_of(operands)
     given = {
         f"a{number}": own if isinstance(own, np.generic) else _as_array(own, f"x{number}", context)
@@ -97,7 +100,7 @@ def elementwise(
         elif own.shape == shape:
             form, arrays[name] = FULL, own
         elif own.size == 1:
-            form, arrays[name] = ELEMENT, own[(0,) * own.ndim]
+            form, arrays[name] = ELEMENT, own._view_at((0,) * own.ndim)
         else:
             form, arrays[name] = FULL, own.broadcast_to(shape)
         forms.append((checked_dtype(own.dtype, name), form))
@@ -123,7 +126,7 @@ def call(
         if name not in declared:
             refuse_name(f"kernel '{kernel.name}'", name, declared)
         if own is not None and (number := declared[name]) is not None:
-            arrays[name] = _as_array(own, name, context, number)
+            arrays[name] = _as_array(resolved(own), name, context, number)
         elif own is not None:
             scalars[name] = as_number(own, name)
     shape, dtype = checked_shape(shape, "shape"), checked_dtype(dtype, "dtype")

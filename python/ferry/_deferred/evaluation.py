@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import _native
 from .._adapt import adapt
-from .._array import Array
+from .._array import Array, Proxy, resolved
 from .._errors import Error, FileError, LostError
 from .._file import File
 from .._filters import _without_geometry
@@ -31,6 +31,7 @@ from .nodes import (
     shared_readers,
     taking_if_free,
 )
+from .stamps import stamp_of
 from .views import allocate, region_of, replayed, snapshot, stand_in, without_repeats
 
 # By fp_need.
@@ -112,6 +113,10 @@ def _compute_part(node: Node, array: Array) -> Array | None:
 
 def evaluate(array: Array, need: int) -> Array:
     """As fp_evaluate()."""
+    if isinstance(proxy := array._node, Proxy):
+        if need != NEED_WHOLE:
+            return evaluate(proxy.values(), need)
+        array._become(evaluate(proxy.lasting(), need))
     if (node := node_of(array)) is None:
         return array
     if need == NEED_LAYOUT:
@@ -176,7 +181,7 @@ def _replacing(file: File) -> Iterator[None]:
     yield
     for operand in _readers_at(places.Place(draft=file)):
         operand.place = places.place_of(operand.array, operand.array._place)
-        operand.stamp = places.stamp_of(operand.place)
+        operand.stamp = stamp_of(operand.place)
 
 
 File.around_commit = _replacing
@@ -232,7 +237,7 @@ def _take_snapshots(operands: Sequence[Operand]) -> None:
     for operand, array in [(own, own.array) for own in operands]:
         try:
             if operand.stamp:
-                operand.stamp.check(2**62)
+                operand.stamp.check([array])
             if (key := _identity(array)) not in taken:
                 taken[key] = snapshot(array, open_context(operand.context))
             operand.keep(taken[key])
@@ -246,7 +251,7 @@ def _take_snapshots(operands: Sequence[Operand]) -> None:
 
 def copy_deferred(arrays: tuple[Any, Array], options: Options | None) -> None:
     """As ferry.copy(), which it calls for a deferred source. It computes straight into `dst`."""
-    dst, src = arrays
+    dst, src = arrays[0], resolved(arrays[1])
     if (node := node_of(src)) is None or dst is None or 0 in src.shape:
         _native.copy((dst, evaluate(src, NEED_LAYOUT if dst is None else NEED_VALUES)), options)
         return

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import _native
-from .._array import Array
+from .._array import Array, Proxy
 from .._arrays import borrow, context_for
 from .._devices import Device
 from .._libraries import is_dask
@@ -32,7 +32,7 @@ def _is_borrowed(value: Any) -> bool:
 
 def _arrays_in(value: Any) -> Iterator[Array]:
     if isinstance(value, Array):
-        yield value
+        yield from _arrays_in(proxy.base) if isinstance(proxy := value._node, Proxy) else [value]
     elif isinstance(value, tuple | list | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _arrays_in(item)

@@ -17,15 +17,12 @@ from .._options import Options
 from .._types import layout
 from . import sources
 from .nodes import Node, Operand, Recipe, node_of, nodes_under
-from .places import Stamp
+from .stamps import Stamp
 from .views import Region, region_of, replayed
 
 # Planning a job takes about as long as computing this many elements. No job counts for more than
 # this share of a node, however small that is, since it may read a file.
 _ELEMENTS_PER_JOB, _MOST_SHARE_PER_JOB = 1 << 22, 1 / 8
-# How much of a folder of chunks is inspected for changes: so many entries, and one for so many
-# bytes that are read.
-_LEAST_ENTRIES, _BYTES_PER_ENTRY = 10_000, 4096
 _IN, _INOUT = (ROLES.index(role) + 1 for role in ("in", "inout"))
 
 
@@ -103,7 +100,7 @@ class Job:
         self.stored_first: Node | None = None
         self._operands: list[Operand] = []  # while they live, a thread that writes one waits
         self._tasks: list[Task] = []  # last first
-        self._stamps: dict[Stamp, float] = {}  # with the bytes that are read
+        self._stamps: dict[Stamp, Array] = {}  # with the view that is read
         demands = {node: _Demand() for node in nodes}
         self._values = [demands[node].add(node, view, 1) for node in nodes]
         for node in nodes_under(nodes):
@@ -142,7 +139,7 @@ class Job:
                 continue
             self._operands.append(operand)
             if operand.stamp:
-                self._stamps[operand.stamp] = share * array.nbytes
+                self._stamps[operand.stamp] = array
         self._tasks.append((recipe.kernel(len(made.shape)), arguments, recipe.scalars))
 
     def _check_files(self) -> None:
@@ -150,8 +147,7 @@ class Job:
         for stamp in sorted(self._stamps, key=lambda own: -own.time):
             earliest[stamp.path] = stamp
         for path, stamp in earliest.items():
-            read = sum(nbytes for own, nbytes in self._stamps.items() if own.path == path)
-            stamp.check(_LEAST_ENTRIES + int(read) // _BYTES_PER_ENTRY)
+            stamp.check([view for own, view in self._stamps.items() if own.path == path])
 
     def run(self, targets: Sequence[Array], options: Options, are_blank: bool) -> None:
         """Writes what was asked for to the targets. `are_blank` if those hold zeros."""

@@ -18,6 +18,7 @@ from .._errors import Error
 from .._kernel import Kernel
 from . import limits, places
 from .sources import Formula, elementwise_kernel
+from .stamps import Stamp, stamp_of
 from .views import Region, replayed, whole_region
 
 # By fp_custody.
@@ -43,7 +44,7 @@ class Operand:
         self.owner: weakref.ReferenceType[Node] | None = None
         self.readers: Readers | None = None  # it is in these, unless nothing can change the array
         self.place: places.Place | None = None  # if those are the shared ones
-        self.stamp: places.Stamp | None = None
+        self.stamp: Stamp | None = None
         self.failure: Error | None = None  # why the old values could not be kept
 
     def watch(self) -> None:
@@ -56,7 +57,7 @@ class Operand:
             self.readers = array._readers
         else:
             self.place = places.place_of(array, array._place)
-            self.stamp = places.stamp_of(self.place) if custody == STORED else None
+            self.stamp = stamp_of(self.place) if custody == STORED else None
             self.readers = shared_readers
         self.readers.add(weakref.ref(self, self.readers.discard))
 
@@ -131,7 +132,8 @@ class Node:
 
 def node_of(array: Array) -> Node | None:
     """None if it is not deferred. One whose node is done becomes an ordinary array here."""
-    steps, node = array._steps, array._node
+    steps = array._steps
+    node: Node | None = array._node
     if node is not None and node.is_done and node.storage is not None:
         array._become(replayed(node.storage, steps))
         return None

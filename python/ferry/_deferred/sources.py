@@ -101,6 +101,18 @@ def follows(
     return found
 
 
+def extremes(region: Region, shape: tuple[int, ...], itemsize: int) -> list[tuple[int, int]]:
+    """For each axis of the result, two indices between which the region lies."""
+    if (moves := follows(region, shape, itemsize)) is None:
+        return [(0, extent - 1) for extent in shape]
+    ends = [(index, index) for index in _unravel(region.offset // itemsize, shape)]
+    for axis, (own, step) in moves.items():
+        first = ends[axis][0]
+        last = first + step * (region.shape[own] - 1)
+        ends[axis] = min(first, last), max(first, last)
+    return ends
+
+
 def view_kernel(
     region: Region, shape: tuple[int, ...], itemsize: int
 ) -> tuple[Kernel, dict[str, int]]:

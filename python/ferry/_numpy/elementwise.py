@@ -28,6 +28,7 @@ from .operands import (
     scalar_type,
     without_bfloat16,
 )
+from .proxies import Part, before_assignment
 
 _HELPERS = Path(__file__).with_name("arithmetic.fy").read_text()
 # NumPy takes these powers of floats by other functions, which are exact and quick.
@@ -102,6 +103,8 @@ def apply(
             return _with_huge_integer(ufunc, operands, at, make)
     if len(results) == 1:
         text, result_type, helpers = results[0]
+        if into is not None:
+            before_assignment(into)
         return _deferred.elementwise(text, operands, result_type, helpers, into)
     return tuple(evaluate(text, operands, result_type) for text, result_type, _ in results)
 
@@ -179,7 +182,7 @@ def broadcast_for(values: Array, shape: tuple[int, ...]) -> Array:
     """By the rule of assignment, which also drops leading axes of one element."""
     extra = values.ndim - len(shape)
     if extra > 0 and values.shape[:extra] == (1,) * extra:
-        values = values[(0,) * extra]
+        values = values._view_at((0,) * extra)
     if values.shape == shape:
         return values
     pairs = zip(values.shape[::-1], shape[::-1], strict=False)
@@ -197,8 +200,12 @@ def _fill_kernel() -> Kernel:
 def assign(target: Array, value: Any) -> None:
     """As `target[...] = value`."""
     values = as_values(value, target)
+    values = broadcast_for(values, target.shape) if isinstance(values, Array) else values
+    if isinstance(part := target._node, Part):
+        target, values = part.base, part.replaced(values)
+    before_assignment(target)
     if isinstance(values, Array):
-        _arrays.copy(target, broadcast_for(values, target.shape))
+        _arrays.copy(target, values)
     else:
         _fill_kernel()(target, values)
 

@@ -10,7 +10,9 @@ import numpy as np
 from .. import _arrays
 from .._array import Array
 from .elementwise import assign
+from .formulas import TYPE_NAMES
 from .operands import on_host
+from .proxies import before_assignment
 
 # These change their first argument, whose name is given.
 _IN_PLACE = {
@@ -41,10 +43,11 @@ class _Transfers:
 
     def finish(self, result: Any) -> Any:
         for values, array in self.written:
-            if array.dtype == values.dtype:
-                _arrays.copy(array, values)
-            else:
+            if array.dtype in TYPE_NAMES:
                 assign(array, values)
+            else:
+                before_assignment(array)
+                _arrays.copy(array, values)
         return self._restored(result)
 
     def _restored(self, result: Any) -> Any:

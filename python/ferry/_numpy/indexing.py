@@ -14,6 +14,7 @@ from .._types import MAX_RANK
 from . import formulas
 from .elementwise import as_values, assign, astype, broadcast_for, compiled, deliver, evaluate
 from .operands import Lacking, allocated, as_array, device_of
+from .proxies import Part, before_assignment
 from .reductions import count_nonzero, extreme
 from .registry import implements
 from .shapes import checked_axis, reshape, stack
@@ -188,7 +189,7 @@ def _select(array: Array, items: list[Any]) -> _Selection:
             indexed += range(view_axis, view_axis + made)
         axis += left if item is Ellipsis else _axes_taken(item)
         view_axis += made
-    view = array[tuple(basic)]
+    view = array._view_at(tuple(basic))
     # Where a slice parts the indices, NumPy puts their axes first.
     start = min(starts.values()) if max(starts) - min(starts) < len(starts) else 0
     others = [at for at in range(view.ndim) if at not in indexed]
@@ -262,6 +263,10 @@ def scatter(array: Array, key: Any, value: Any) -> None:
         text = f"x0 ? {formulas.cast('x1', values.dtype, array.dtype)} : x2"
         assign(array, evaluate(text, [mask, values, array], array.dtype))
         return
+    if isinstance(part := array._node, Part):
+        scatter(changed := part.values(), key, values)
+        assign(array, changed)
+        return
     chosen = _select(array, items)
     if len(chosen.shape) > MAX_RANK:
         raise Lacking
@@ -269,6 +274,7 @@ def scatter(array: Array, key: Any, value: Any) -> None:
     arguments = {"src": broadcast_for(given, chosen.shape), "dst": chosen.view, **chosen.arguments}
     if not math.prod(chosen.shape):
         return
+    before_assignment(array)
     if chosen.may_repeat and given.size > 1 and (counts := _last_uses(chosen)) is not None:
         chosen.kernel("scatter_some")(**arguments, counts=counts)
     else:

@@ -1,5 +1,6 @@
 """The operators and methods that ferry.Array shares with NumPy's arrays."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -45,6 +46,10 @@ def _binary(ufunc: np.ufunc) -> tuple[Binary, Binary, Binary]:
     return _forward(ufunc), reflected, in_place
 
 
+def _namespace(*, api_version: str | None = None) -> ModuleType:
+    return _numpy.namespace
+
+
 class Methods:
     __slots__ = ()
 
@@ -73,7 +78,8 @@ class Methods:
     def __ne__(self: Any, other: object) -> Any:
         return _numpy.protocols.compare(np.not_equal, self, other)
 
-    __hash__ = object.__hash__
+    def __hash__(self: Any) -> int:
+        return hash(self.item()) if _numpy.proxies.is_element(self) else object.__hash__(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return _numpy.protocols.call_ufunc(ufunc, method, inputs, kwargs)
@@ -83,8 +89,13 @@ class Methods:
     ) -> Any:
         return _numpy.protocols.call_function(self, function, args, kwargs)
 
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        return _numpy.namespace
+    @property
+    def __array_namespace__(self) -> Callable[..., ModuleType]:
+        # xarray takes an array that has this for one with only the standard's indexing. It then
+        # refuses points, and assigns to the wrong elements along two lists of indices.
+        if sys._getframe(1).f_globals.get("__name__") == "xarray.core.indexing":
+            raise AttributeError("__array_namespace__")
+        return _namespace
 
     def __setitem__(self: Any, key: Any, value: Any) -> None:
         _numpy.protocols.set_items(self, key, value)
@@ -117,6 +128,15 @@ class Methods:
         """An array of Ferry's own with the present values, in C order."""
         return _numpy.shapes.copied(self)
 
+    def view(self: Any, dtype: DTypeLike | None = None) -> Any:
+        """A view of all of it. One of another type is NumPy's, and read-only."""
+        is_same = dtype is None or (dtype is not np.ndarray and dtype == self.dtype)
+        return self[...] if is_same else np.asarray(self).view(dtype)
+
+    def sort(self: Any, axis: int = -1, **options: Any) -> None:
+        """Sorts it in place along `axis`, by NumPy on the host."""
+        self[...] = np.sort(self, axis, **options)
+
     def fill(self, value: Any) -> None:
         """Sets every element."""
         self[...] = value
@@ -141,13 +161,21 @@ class Methods:
 
     @property
     def real(self: Any) -> Any:
-        """The real parts. Those of complex numbers are a read-only copy."""
+        """A view of the real parts."""
         return np.real(self)
+
+    @real.setter
+    def real(self: Any, values: Any) -> None:
+        np.real(self)[...] = values
 
     @property
     def imag(self: Any) -> Any:
-        """The imaginary parts, as a read-only copy."""
+        """A view of the imaginary parts."""
         return np.imag(self)
+
+    @imag.setter
+    def imag(self: Any, values: Any) -> None:
+        np.imag(self)[...] = values
 
     def conj(self: Any) -> Any:
         """The complex conjugates."""

@@ -20,6 +20,7 @@ from .operands import (
     common_type,
     scalar_type,
 )
+from .proxies import Part
 from .registry import implements
 
 _BOOL = np.dtype("?")
@@ -79,22 +80,17 @@ def clip(
     return deliver(_combined(template, operands, [dtype] * len(operands), dtype), out)
 
 
-def _part(array: Array, function: str) -> Array:
-    """It is read-only, since a write would not reach `array`."""
-    dtype = np.finfo(array.dtype).dtype if array.dtype.kind == "c" else array.dtype
-    text = f"{function}(x0)" if array.dtype.kind == "c" else "0"
-    return evaluate(text, [array], dtype).broadcast_to(array.shape)
-
-
 @implements(np.real)
 def real(val: Any) -> Array:
     array = as_array(val)
-    return _part(array, "real") if array.dtype.kind == "c" else array
+    return Part(array, "real").array() if array.dtype.kind == "c" else array
 
 
 @implements(np.imag)
 def imag(val: Any) -> Array:
-    return _part(as_array(val), "imag")
+    if (array := as_array(val)).dtype.kind == "c":
+        return Part(array, "imag").array()
+    return evaluate("0", [array], array.dtype).broadcast_to(array.shape)  # which is read-only
 
 
 @implements(np.angle)

@@ -13,13 +13,19 @@ from .._libraries import is_from, is_labelled
 from .._types import BFLOAT16
 from . import elementwise, fallback, indexing, reductions, registry
 from .operands import Empty, Lacking, device_of, element_type, on_host
+from .proxies import as_element, is_element
 
 _TAKE_NO_VALUES = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
 
 
+def _as_result(made: Any) -> Any:
+    """NumPy gives a scalar where there are no axes, which a later `+=` leaves as it is."""
+    return as_element(made) if type(made) is Array and not made.shape else made
+
+
 def operate(ufunc: np.ufunc, *inputs: Any) -> Any:
     try:
-        return elementwise.apply(ufunc, *inputs)
+        return _as_result(elementwise.apply(ufunc, *inputs))
     except Lacking:
         pass
     return NotImplemented if any(map(_has_priority, inputs)) else ufunc(*inputs)
@@ -34,6 +40,8 @@ def _has_priority(value: object) -> bool:
 
 def update(ufunc: np.ufunc, array: Array, other: Any) -> Any:
     """As operate(), in place."""
+    if is_element(array):
+        return operate(ufunc, array, other)
     try:
         result = elementwise.apply(ufunc, array, other, into=array)
         return array if result is array else elementwise.deliver(result, array)
@@ -45,7 +53,7 @@ def update(ufunc: np.ufunc, array: Array, other: Any) -> Any:
 def compare(ufunc: np.ufunc, array: Array, other: Any) -> Any:
     """As operate(), for == and !=, which take objects of any kind."""
     try:
-        return elementwise.apply(ufunc, array, other)
+        return _as_result(elementwise.apply(ufunc, array, other))
     except Lacking:
         pass
     if _wraps_arrays(other):
@@ -65,7 +73,8 @@ def call_ufunc(
         return NotImplemented
     try:
         if method == "__call__":
-            return elementwise.call_ufunc(ufunc, inputs, **kwargs)
+            made = elementwise.call_ufunc(ufunc, inputs, **kwargs)
+            return made if "out" in kwargs else _as_result(made)
         if method in ("reduce", "accumulate"):
             return reductions.call_ufunc_method(ufunc, method, *inputs, **kwargs)
     except Lacking:
@@ -112,9 +121,9 @@ def get_items(array: Array, key: Any) -> Any:
 def set_items(array: Array, key: Any, value: Any) -> None:
     try:
         if is_basic_key(key):
-            return elementwise.assign(array[key], value)
+            return elementwise.assign(array._view_at(key), value)
         return indexing.scatter(array, key, value)
     except Lacking:
         pass
-    arguments = (array[key], ..., value) if is_basic_key(key) else (array, key, value)
+    arguments = (array._view_at(key), ..., value) if is_basic_key(key) else (array, key, value)
     fallback.run(operator.setitem, arguments, {}, written=(0,))

@@ -101,7 +101,8 @@ def squeeze(a: Array, axis: Any = None) -> Array:
     axes = checked_axes(axis, a.ndim)
     if axis is not None and any(a.shape[at] != 1 for at in axes):
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
-    return a[tuple(0 if at in axes and n == 1 else slice(None) for at, n in enumerate(a.shape))]
+    kept = (0 if at in axes and n == 1 else slice(None) for at, n in enumerate(a.shape))
+    return a._view_at(tuple(kept))
 
 
 @implements(np.flip)

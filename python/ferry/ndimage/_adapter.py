@@ -25,6 +25,7 @@ from .._axes import Axis
 from .._geometry import Geometry
 from .._kernel import Kernel, kernel
 from .._libraries import is_bare_dask, is_dask, is_from, is_labelled, without_labels
+from .._numpy.proxies import before_assignment
 from .._types import BFLOAT16, checked_dtype, is_bfloat16
 
 # A NumPy array, a ferry.Array or a bare Dask array. All have shape, ndim, dtype and views.
@@ -228,6 +229,8 @@ class Output:
         self.shape, self.dtype = shape, checked_dtype(dtype, "output")
         self._call, self._moves = call, moves
         self._is_passed = target is not None
+        if isinstance(target, Array):
+            before_assignment(target)
         self._returned = target if isinstance(target, np.ndarray) else given
         if self._is_passed and is_labelled(given):
             self._returned = given

@@ -157,11 +157,12 @@ static fp_export *begin_export(fp_array *array, const fp_export_hooks *hooks) {
 
 PyObject *fp_array_writer(PyObject *self, PyObject *Py_UNUSED(unused)) {
     fp_array *array = (fp_array *)self;
+    if (!array->is_read_only && fp_make_whole(array) < 0)
+        return NULL;
     if (array->is_read_only)
         return fp_raise(FERRY_ERROR_ARGUMENT, "the array is read-only");
-    writer *made = fp_make_whole(array) == 0 && check_has_memory(array) == 0
-                       ? (writer *)PyType_GenericAlloc(fp_writer_type, 0)
-                       : NULL;
+    writer *made =
+        check_has_memory(array) == 0 ? (writer *)PyType_GenericAlloc(fp_writer_type, 0) : NULL;
     if (!made)
         return NULL;
     made->array = (fp_array *)Py_NewRef(self);

@@ -92,6 +92,7 @@ PyObject *fp_array_become(PyObject *self, PyObject *object) {
     array->deferred = NULL;
     array->context = other->context;
     array->root = other->root;
+    array->is_read_only |= other->is_read_only;
     array->base = Py_NewRef(fp_base_for_views(other));
     fp_free_deferred(deferred);
     Py_DECREF(context);

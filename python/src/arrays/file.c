@@ -203,10 +203,10 @@ static PyObject *file_info(PyObject *self, PyObject *Py_UNUSED(unused)) {
     if (!handle || fp_check(ferry_file_get_info(handle, &info)) < 0)
         return NULL;
     int rank = info.layout.rank;
-    return Py_BuildValue("(syyNsNNN)", info.format, info.location, info.member,
+    return Py_BuildValue("(syyNsNNNN)", info.format, info.location, info.member,
                          fp_axes_tuple(rank, info.layout.shape), info.descr,
-                         fp_axes_tuple(rank, info.chunks), describe_axes(&info),
-                         PyBool_FromLong(info.has_metadata));
+                         fp_axes_tuple(rank, info.chunks), fp_axes_tuple(rank, info.shards),
+                         describe_axes(&info), PyBool_FromLong(info.has_metadata));
 }
 
 static PyObject *make_array(ferry_file *source, const fp_array *stand_in) {
