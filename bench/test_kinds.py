@@ -47,5 +47,6 @@ def test_rows_of_loops_are_picked_and_checked(tmp_path: Path) -> None:
 
 
 def test_rows_of_ndimage_are_checked_and_compared_with_scipy(tmp_path: Path) -> None:
-    rows = run_table(tmp_path, "ndimage", "--row", "Fourier shift")["figures"]
-    assert [list(row["peers"]) for row in rows.values() if "Ferry" in row] == [["SciPy"]]
+    rows = run_table(tmp_path, "ndimage", "--row", "Fourier shift|One multiplication")["figures"]
+    peers = [list(row["peers"]) for row in rows.values() if "Ferry" in row]
+    assert peers == [["NumPy"], ["SciPy"]]

@@ -12,6 +12,7 @@ from ..measure import chosen, compiled, team, temporary_place
 from ..tables import kernel_row
 from ..worker import WorkerFailed
 from .row import Row, every_row
+from .tables import NUMPY_FAMILIES
 
 MAKERS = "ndimage.libraries"
 # On `cpu`, rows have this share of their elements, since SciPy takes so long.
@@ -40,6 +41,8 @@ def add_row(bench: Bench, row: Figures, case: Case, own: Team, peers: dict[str, 
         bench.failures.append(f"{case.name}: {error}")
         print(f"FAILED: {bench.failures[-1]}", flush=True)
     row["peers"] = {}
+    if row["family"] in NUMPY_FAMILIES:  # SciPy's arrays are NumPy's, and cuCIM's are CuPy's
+        peers = {name.replace("SciPy", "NumPy"): peers[name] for name in peers if name != "cuCIM"}
     for name, peer in peers.items():
         with bench.attempt(name):
             try:

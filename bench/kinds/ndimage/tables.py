@@ -5,6 +5,9 @@ from table import SHARE, TIMES, Table
 
 from ..tables import gain, kernel_table
 
+# These rows call NumPy's functions. They are shown, but the targets are for those of ndimage.
+NUMPY_FAMILIES = ("Arithmetic", "Reductions")
+
 
 def with_means(table: Table, rows: Figures, peer: str, goal: float) -> Table:
     """Each family weighs the same, however many rows it has."""
@@ -14,7 +17,9 @@ def with_means(table: Table, rows: Figures, peer: str, goal: float) -> Table:
     means = {family: geometric_mean(gains) for family, gains in families.items()}
     listed = ", ".join(f"{family} {show(mean, TIMES)}" for family, mean in means.items())
     table.caption += f" Geometric means: {listed}."
-    table.aim(f"{table.title}, geometric mean", peer, geometric_mean(means.values()), goal)
+    table.caption += f" {' and '.join(NUMPY_FAMILIES)} count towards no target."
+    counted = [mean for family, mean in means.items() if family not in NUMPY_FAMILIES]
+    table.aim(f"{table.title}, geometric mean", peer, geometric_mean(counted), goal)
     return table
 
 
@@ -24,7 +29,7 @@ def compared(figures: Figures) -> Figures:
 
 
 def add_worst(table: Table, rows: Figures, peer: str, goal: float) -> Table:
-    gains = {name: gain(row) for name, row in rows.items()}
+    gains = {name: gain(row) for name, row in rows.items() if row["family"] not in NUMPY_FAMILIES}
     worst = min(gains, key=gains.__getitem__, default="none")
     table.aim(f"{table.title}, the worst ({worst})", peer, least(gains.values()), goal)
     return table
