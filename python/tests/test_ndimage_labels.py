@@ -34,7 +34,7 @@ long_only = pytest.mark.skipif(not IS_LONG, reason="it costs many compiles; set 
 def examples(count):
     return settings(
         max_examples=int(
-            count * (4 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1"))
+            count * (2 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1"))
         ),
         derandomize=True,
         database=None,

@@ -15,7 +15,7 @@ import numpy as np
 from figures import Figures
 from from_python import median_seconds, seconds_of
 from programs import Bench
-from scipy import ndimage, sparse
+from scipy import ndimage, sparse  # type: ignore[import-untyped]
 
 from ..case import Array, Shape
 from .rows_labels import LARGEST_RADIUS, VOLUME, balls

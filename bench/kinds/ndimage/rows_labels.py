@@ -35,7 +35,7 @@ def ragged(image: Array) -> list[Array]:
 
 
 def labelled(image: Array) -> list[Array]:
-    from scipy.ndimage import label
+    from scipy.ndimage import label  # type: ignore[import-untyped]
 
     labels, count = label(balls(image.shape))
     return [image, labels, np.arange(1, count + 1)]

@@ -130,7 +130,7 @@ def _renumber(labels: NDArray[Any], how: Renumbering, dtype: np.dtype[Any]) -> N
     is_new[0] = is_new[how.merged] = False
     numbers = (how.before + np.cumsum(is_new)) * is_new
     numbers[how.merged] = how.numbers
-    return numbers.astype(dtype)[labels]
+    return np.asarray(numbers.astype(dtype)[labels])
 
 
 def _most_labels(dtype: np.dtype[Any]) -> int:
