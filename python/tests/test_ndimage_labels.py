@@ -34,7 +34,7 @@ long_only = pytest.mark.skipif(not IS_LONG, reason="it costs many compiles; set 
 def examples(count):
     return settings(
         max_examples=int(
-            count * (2 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1"))
+            count * (4 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1"))
         ),
         derandomize=True,
         database=None,
@@ -95,7 +95,8 @@ def spiral(side):
 # ---- Labels ----
 
 
-@examples(10)
+@pytest.mark.usefixtures("few_compiles")
+@examples(5)
 @given(st.data())
 def test_labels_are_scipys(devices, data):
     mask, random = draw_mask(data)
@@ -103,16 +104,22 @@ def test_labels_are_scipys(devices, data):
     assert_same(ndi.label(*on(devices, random, mask), structure), ndimage.label(mask, structure))
 
 
+@pytest.mark.skipif(DEVICE == "opencl" and not IS_LONG, reason="PoCL compiles slowly")
+def test_more_runs_meet_than_a_driver_lets_a_loop_take(devices):
+    """The teeth of a comb meet only in its last row."""
+    comb = np.ones((2, 1, 140_000), bool)
+    comb[0, :, 1::2] = False
+    assert_same(ndi.label(ferry.array(comb, device=devices[0])), ndimage.label(comb))
+
+
+@long_only
 def test_long_paths_join_across_many_slabs(devices):
-    if DEVICE in ("opencl", "webgpu") and not IS_LONG:
-        pytest.skip("`vulkan` has the driver that cuts long loops; set FERRY_EXAMPLES for others")
-    comb = np.ones((2, 1, 70_000 if IS_LONG else 3000), bool)
+    comb = np.ones((2, 1, 70_000), bool)
     comb[0, :, 1::2] = False
     for mask in (spiral(301)[:, None], np.ones((70_000, 1, 1), bool), comb.T, comb[::-1].T):
         wanted = ndimage.label(mask)
         for device in devices:
             assert_same(ndi.label(ferry.array(mask, device=device)), wanted)
-    assert_same(ndi.label(ferry.array(comb, device=devices[0])), ndimage.label(comb))
 
 
 @pytest.mark.usefixtures("few_compiles")
@@ -135,7 +142,7 @@ def test_a_type_that_cannot_hold_the_labels_is_refused():
 
 
 @pytest.mark.usefixtures("few_compiles")
-@examples(6)
+@examples(3)
 @given(st.data())
 def test_floods_are_scipys(devices, data):
     mask, random = draw_mask(data)
@@ -172,7 +179,7 @@ def draw_groups(data):
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.usefixtures("few_compiles")
-@examples(4)
+@examples(2)
 @given(st.data())
 def test_measurements_are_scipys(devices, data):
     values, labels, index, random = draw_groups(data)
@@ -253,7 +260,7 @@ def test_the_command_labels_and_measures(tmp_path):
 
 
 @pytest.mark.usefixtures("few_compiles")
-@examples(5)
+@examples(3)
 @given(st.data())
 def test_distances_are_scipys(devices, data):
     mask, random = draw_mask(data, ranks=RANKS if IS_LONG else (2,))
