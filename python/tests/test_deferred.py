@@ -14,7 +14,7 @@ import ferry
 import numpy as np
 import pytest
 from ferry import _deferred
-from ferry._deferred import jobs, limits, nodes
+from ferry._deferred import evaluation, jobs, limits, nodes
 from numpy.testing import assert_allclose, assert_array_equal
 
 bump = ferry.kernel("kernel bump(inout i32 a[h][w]) for (y < h, x < w) { a[y][x] += 1000; }")
@@ -225,6 +225,25 @@ def test_threads_read_and_write_at_once(a):
         with ThreadPoolExecutor(4) as pool:
             for number, got in enumerate(list(pool.map(work, range(4)))[:3]):
                 assert_array_equal(got, a[number:] + 2 + 1000 * round)
+
+
+def test_an_expression_has_one_set_of_values_while_another_thread_is_about_to_write(a, monkeypatch):
+    x, made = ferry.array(a), []
+    earlier, protect = plus(x), evaluation._protect
+
+    def write_and_read_a_part():
+        made.append(y := plus(x, 2))
+        np.array(y[:2])
+
+    def protect_and_yield(operands):
+        protect(operands)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(write_and_read_a_part).result()
+
+    monkeypatch.setattr(evaluation, "_protect", protect_and_yield)
+    bump(x)
+    assert_array_equal(earlier, a + 1)
+    assert_array_equal(made[0], a + 2)
 
 
 # ---- It has the values that its operands had ----

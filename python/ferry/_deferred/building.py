@@ -254,6 +254,9 @@ def _result(
             operand.array = snapshot(operand.array, context)
         else:
             watch(operand)
+    # Another thread's job may have looked for readers before these were listed.
+    if any(node_of(own.array) is None and own.array._is_being_written for own in operands.values()):
+        compute(node)
     return result
 
 

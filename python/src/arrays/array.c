@@ -390,6 +390,7 @@ static PyGetSetDef attributes[] = {
     {.name = "_is_plain", .get = array_is_plain},
     {.name = "_context", .get = array_context},
     {.name = "_custody", .get = fp_array_custody},
+    {.name = "_is_being_written", .get = fp_array_is_being_written},
     {.name = "_place", .get = fp_array_place},
     {.name = "_readers", .get = fp_array_get_readers, .set = fp_array_set_readers},
     {.name = "_node", .get = fp_array_node},

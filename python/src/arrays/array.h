@@ -25,6 +25,7 @@ typedef struct fp_root {
     bool was_exported;
     bool leaves_spare; /* see devices/spares.h */
     int writers;       /* exports through which others may write; guarded by the GIL */
+    int writing_jobs;  /* which may have told its readers already; guarded by the GIL */
     PyObject *readers; /* a set, as readers.h describes; or NULL */
     fp_array *array;   /* that owns it, while it is listed as a borrower */
     struct fp_root *next, **link;

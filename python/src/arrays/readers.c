@@ -76,6 +76,11 @@ PyObject *fp_array_custody(PyObject *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLong(fp_custody_of((fp_array *)self));
 }
 
+PyObject *fp_array_is_being_written(PyObject *self, void *Py_UNUSED(closure)) {
+    const fp_root *root = ((fp_array *)self)->root;
+    return PyBool_FromLong(root->writers || root->writing_jobs);
+}
+
 PyObject *fp_array_place(PyObject *self, void *Py_UNUSED(closure)) {
     return place_of_root(((fp_array *)self)->root);
 }

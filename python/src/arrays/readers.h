@@ -27,6 +27,7 @@ int fp_warn_readers(const fp_slot *slot);
 
 PyObject *fp_array_warn_readers(PyObject *self, PyObject *unused);
 PyObject *fp_array_custody(PyObject *self, void *closure);
+PyObject *fp_array_is_being_written(PyObject *self, void *closure);
 PyObject *fp_array_place(PyObject *self, void *closure);
 PyObject *fp_array_get_readers(PyObject *self, void *closure);
 int fp_array_set_readers(PyObject *self, PyObject *readers, void *closure);

@@ -205,9 +205,13 @@ static int warn_readers(const fp_call *call) {
     return 0;
 }
 
-int fp_call_run_on_files(fp_call *call, fp_work *work, void *user, bool is_job) {
-    if (is_job && warn_readers(call) < 0)
-        return -1;
+static void count_writing_job(const fp_call *call, int change) {
+    for (const fp_slot *slot = call->slots; slot < call->slots + call->signature->count; slot++)
+        if (slot->array && slot->parameter->role != FERRY_IN)
+            slot->array->root->writing_jobs += change;
+}
+
+static int run_on_files(fp_call *call, fp_work *work, void *user, bool is_job) {
     if (!has_stand_in(call))
         return fp_call_run(call, work, user);
     PyObject *files = open_files(call);
@@ -215,6 +219,15 @@ int fp_call_run_on_files(fp_call *call, fp_work *work, void *user, bool is_job) 
     if (files && is_job)
         result = finish_files(files, result);
     Py_XDECREF(files);
+    return result;
+}
+
+int fp_call_run_on_files(fp_call *call, fp_work *work, void *user, bool is_job) {
+    if (!is_job)
+        return run_on_files(call, work, user, false);
+    count_writing_job(call, 1);
+    int result = warn_readers(call) < 0 ? -1 : run_on_files(call, work, user, true);
+    count_writing_job(call, -1);
     return result;
 }
 
