@@ -172,3 +172,38 @@ def test_batch_bytes_follows_the_batch_size_and_the_budget() -> None:
     assert int(ferry.kernel("i64 batch_bytes() { return 7; }" + source)()) == 7
     with pytest.raises(ferry.SourceError, match="gives an i64"):
         ferry.kernel(source.replace("i64 bytes", "i32 bytes"))
+
+
+def test_a_pipeline_computes_with_functions_that_use_their_operand_twice() -> None:
+    source = """
+    kernel give(out f64 dst, f64 value) { dst = value; }
+    kernel count(inout f64 dst) { dst += 1; }
+    pipeline values(inout f64 dst[8], in i64 held[1], i32 k, f64 x) {
+        give(dst[0], clz(k) + 100 * clz((u8)k) + 10000 * clz(k - 5L));
+        give(dst[1], clz(held[0]) + ldexp(x, held[0] >> 39));
+        give(dst[2], isnan(sqrt(-x)) + 2 * isnormal(x * x) + 4 * isnormal(x - x));
+        give(dst[3], ldexp(x + 1, k + 1));
+        give(dst[4], mad(x, x, k));
+        for (level < 31 - clz(k)) count(dst[5]);
+        for (bit < popcount(-k)) count(dst[6]);
+        count(dst[clz(k) - 22]);
+    }"""
+    found = np.zeros(8)
+    ferry.kernel(source)(found, np.array([1 << 40]), k=5, x=1.5)
+    assert found.tolist() == [640529, 23 + 6, 3, 160, 7.25, 2, 31, 1]
+    with pytest.raises(ferry.SourceError, match="a pipeline cannot call 'random_uniform'"):
+        ferry.kernel(source.replace("mad(x, x, k)", "random_uniform(k, 0)"))
+
+
+def test_pairs_of_steps_are_explained_as_going_there_and_back() -> None:
+    heat = ferry.kernel("""
+    kernel step(in i32 u[h][w] clamp, out i32 v[h][w]) for (y < h, x < w) {
+        v[y][x] = u[y - 1][x] + u[y][x + 1];
+    }
+    pipeline heat(inout i32 u[h][w]) { i32 v[h][w]; for (t < 9) { step(u, v); swap(u, v); } }""")
+    if ferry.current_device().info.id.startswith(("cpu", "check")):
+        pytest.skip("steps are fused only on a GPU")
+    text = heat.explain(ferry.empty((2048, 2048), "i4"))
+    assert text.count("fused step+step") == 2
+    names = [line.split()[0] for line in text.splitlines() if ": i32" in line]
+    assert names[:4] == ["u:", "v:", "v:", "u:"]

@@ -70,7 +70,11 @@ BUILDER(build_clamp) {
     return fy_make_clamp(&lw->build, x[0], x[1], x[2]);
 }
 
+/* The host computes a pipeline's values, and never fuses. */
 BUILDER(build_mad) {
+    if (fy_in_pipeline(lw))
+        return fy_make_binary(&lw->build, FY_ADD,
+                              fy_make_binary(&lw->build, FY_MULTIPLY, x[0], x[1]), x[2]);
     return fy_make(&lw->build, (fy_expr){FY_MULTIPLY_ADD, x[0]->type, .operand_count = 3,
                                          .operands = {x[0], x[1], x[2]}});
 }
@@ -86,13 +90,13 @@ BUILDER(build_exp10) {
 }
 
 BUILDER(build_isnan) {
-    fy_expr *value = fy_hold(lw, x[0]);
+    fy_expr *value = fy_share(lw, x[0]);
     return fy_make_binary(&lw->build, FY_NOT_EQUAL, value, value);
 }
 
 BUILDER(build_isnormal) {
     ferry_type type = x[0]->type;
-    fy_expr *size = fy_hold(lw, fy_make_unary(&lw->build, FY_ABS, x[0]));
+    fy_expr *size = fy_share(lw, fy_make_unary(&lw->build, FY_ABS, x[0]));
     fy_expr *least = fy_make_float(&lw->build, type, type == FERRY_F32 ? FLT_MIN : DBL_MIN);
     return fy_make_binary(
         &lw->build, FY_AND, fy_make_binary(&lw->build, FY_LESS_EQUAL, least, size),
@@ -115,8 +119,8 @@ static fy_expr *build_ldexp(fy_lowering *lw, const void *context, fy_expr **x) {
     int fraction_bits = (is_wide ? DBL_MANT_DIG : FLT_MANT_DIG) - 1;
     fy_expr *rest = *(fy_expr *const *)context, *factors[3];
     for (int i = 0; i < FY_COUNT_OF(factors); i++) {
-        fy_expr *step = fy_hold(lw, fy_make_clamp(b, rest, fy_make_integer(b, FERRY_I32, 1 - bias),
-                                                  fy_make_integer(b, FERRY_I32, bias)));
+        fy_expr *step = fy_share(lw, fy_make_clamp(b, rest, fy_make_integer(b, FERRY_I32, 1 - bias),
+                                                   fy_make_integer(b, FERRY_I32, bias)));
         rest = fy_make_binary(b, FY_SUBTRACT, rest, step);
         fy_expr *field = fy_make_binary(b, FY_ADD, step, fy_make_integer(b, FERRY_I32, bias));
         fy_expr *bits = fy_make_binary(b, FY_SHIFT_LEFT, fy_make_conversion(b, field, word),
@@ -148,7 +152,7 @@ BUILDER(build_clz) {
     int width = 8 * (int)ferry_type_size(x[0]->type);
     fy_expr *ones = fy_make_conversion(b, x[0], fy_unsigned_type(x[0]->type));
     for (int shift = 1; shift < width; shift *= 2) {
-        ones = fy_hold(lw, ones);
+        ones = fy_share(lw, ones);
         fy_expr *below =
             fy_make_binary(b, FY_SHIFT_RIGHT, ones, fy_make_integer(b, ones->type, shift));
         ones = fy_make_binary(b, FY_BIT_OR, ones, below);
@@ -243,13 +247,27 @@ static _Noreturn void reject_unknown_function(fy_lowering *lw, const fy_token *n
               fy_suggestion_label(&suggestion).text);
 }
 
-static fy_value count_bits(fy_lowering *lw, const fy_term *call, const builtin *function,
-                           fy_expr *value) {
+/* The count depends on the operand's own type, which an extent would widen. */
+static fy_value count_bits(fy_lowering *lw, const fy_term *call, const builtin *function) {
+    bool in_extent = lw->in_extent;
+    lw->in_extent = false;
+    fy_expr *value = fy_lower_value(lw, call->first).expr;
+    lw->in_extent = in_extent;
+    fy_require_real(lw, call->token, value);
     if (fy_is_float(value->type))
         FY_REJECT(lw, call->token, "'%s' takes an integer, not %s", function->name,
                   ferry_type_name(value->type));
     value = fy_make_conversion(&lw->build, value, fy_unsigned_of(value->type));
     return (fy_value){function->build(lw, function, &value), .bound = 65};
+}
+
+static fy_value draw(fy_lowering *lw, const fy_term *call, const builtin *function) {
+    fy_value value = fy_lower_random(lw, call, (fy_distribution)function->id);
+    if (fy_in_pipeline(lw) && !fy_is_known_at_launch(lw, value.expr))
+        FY_REJECT(lw, call->token,
+                  "a pipeline cannot call '%s'; pass the seed and the counter to a kernel",
+                  function->name);
+    return value;
 }
 
 /* An i32 that scales any float as far as `power` does. */
@@ -260,7 +278,7 @@ static fy_expr *limit_power(fy_lowering *lw, fy_expr *power) {
     power = fy_make_clamp(&lw->build, fy_make_conversion(&lw->build, power, type),
                           fy_make_integer(&lw->build, type, has_sign ? -BEYOND_ANY_FLOAT : 0),
                           fy_make_integer(&lw->build, type, BEYOND_ANY_FLOAT));
-    return fy_hold(lw, fy_make_conversion(&lw->build, power, FERRY_I32));
+    return fy_share(lw, fy_make_conversion(&lw->build, power, FERRY_I32));
 }
 
 fy_value fy_lower_builtin(fy_lowering *lw, const fy_term *call) {
@@ -272,8 +290,10 @@ fy_value fy_lower_builtin(fy_lowering *lw, const fy_term *call) {
     if (!function || (is_single && function->rule != FLOATS && function->rule != FLOAT_AND_POWER))
         reject_unknown_function(lw, name);
     if (function->rule == COUNTERS)
-        return fy_lower_random(lw, call, (fy_distribution)function->id);
+        return draw(lw, call, function);
     fy_check_argument_count(lw, call, function->count);
+    if (function->rule == BITS)
+        return count_bits(lw, call, function);
     if (function->rule == ATOMIC)
         return fy_lower_atomic(lw, call, function->id);
     if (function->rule == LANE || function->rule == BARRIER)
@@ -288,8 +308,6 @@ fy_value fy_lower_builtin(fy_lowering *lw, const fy_term *call) {
             overload.build = fy_complex_function(name);
         else
             fy_require_real(lw, name, value.expr);
-        if (function->rule == BITS)
-            return count_bits(lw, call, function, value.expr);
         if (function->rule == FLOAT_AND_POWER && count == 1) {
             power = limit_power(lw, value.expr);
             overload = (fy_overload){function->build, &power, 1, true};

@@ -76,6 +76,10 @@ fy_expr *fy_hold(fy_lowering *lw, fy_expr *expr) {
     return held;
 }
 
+fy_expr *fy_share(fy_lowering *lw, fy_expr *expr) {
+    return fy_in_pipeline(lw) || lw->in_extent ? expr : fy_hold(lw, expr);
+}
+
 fy_value fy_hold_value(fy_lowering *lw, fy_value value) {
     value.expr = fy_hold(lw, value.expr);
     if (value.wide)

@@ -127,6 +127,10 @@ void fy_descend(fy_lowering *lw, const fy_token *token);
 fy_expr *fy_hold(fy_lowering *lw, fy_expr *expr);
 fy_value fy_hold_value(fy_lowering *lw, fy_value value);
 
+/* Holds a value that is used more than once, but not in a pipeline or an extent, which have no
+ * variables to keep it in. */
+fy_expr *fy_share(fy_lowering *lw, fy_expr *expr);
+
 /* Holds an expression that has grown deep, since later passes and compilers recurse. */
 fy_expr *fy_keep_shallow(fy_lowering *lw, fy_expr *expr);
 

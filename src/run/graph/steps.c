@@ -93,9 +93,18 @@ static ferry_status pass_through(fy_nodes *nodes, fy_node *const *pair, const fy
     return FERRY_OK;
 }
 
+/* After a swap each step writes an array of the same name, so a pair would seem to write what it
+ * reads. The grids keep the names that the first step has for them. */
+static void keep_names(fy_node *const *steps, fy_operand *grids) {
+    for (const fy_operand *each = steps[0]->operands; each < fy_operands_end(steps[0]); each++)
+        if (fy_operands_equal(each, &grids[0]))
+            grids[0].name = each->name;
+    redirect(steps[FY_STEPS_FUSED_AT_ONCE - 1], FERRY_OUT, &grids[0], &grids[0]);
+}
+
 /* If only the first pair can be fused, the second keeps its temporary. */
 static ferry_status fuse_pairs(fy_nodes *nodes, int64_t cap, fy_node *const *steps,
-                               const fy_operand *grids) {
+                               fy_operand *grids) {
     fy_operand between;
     fy_node *fused = NULL;
     FY_TRY(pass_through(nodes, steps, &grids[1], &between));
@@ -107,6 +116,7 @@ static ferry_status fuse_pairs(fy_nodes *nodes, int64_t cap, fy_node *const *ste
         redirect(steps[0], FERRY_OUT, &between, &grids[1]);
         return FERRY_OK;
     }
+    keep_names(steps, grids);
     FY_TRY(pass_through(nodes, steps + 2, &grids[1], &between));
     redirect(steps[2], FERRY_IN, &grids[0], &grids[1]);
     return fy_try_fusing(nodes, cap, steps[2], steps[3], &fused);

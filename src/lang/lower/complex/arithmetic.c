@@ -12,10 +12,10 @@ typedef struct pair {
 #define CHOOSE(condition, x, y) fy_make_select(&lw->build, condition, x, y)
 #define NUMBER(like, value) fy_make_float(&lw->build, (like)->type, value)
 
-/* For a value that is used more than once. A pipeline has no variables to keep it in. */
+/* For a value that is used more than once. */
 static fy_expr *share(fy_lowering *lw, fy_expr *value) {
     bool is_cheap = value->operand_count == 0 || value->op == FY_REAL || value->op == FY_IMAGINARY;
-    return is_cheap || fy_in_pipeline(lw) || lw->in_extent ? value : fy_hold(lw, value);
+    return is_cheap ? value : fy_share(lw, value);
 }
 
 static pair parts_of(fy_lowering *lw, fy_expr *z) {
