@@ -94,13 +94,14 @@ class Job:
 
 
 def checked_piece(name: str, whole: Whole, box: Box, chunk: Any) -> Piece:
+    """Pickling, joining and indexing may each leave a chunk in the host's byte order."""
     values = unmasked(chunk, name)
-    if (values.shape, values.dtype) != (box_shape(box), whole.dtype):
+    if values.shape != box_shape(box) or not np.can_cast(values.dtype, whole.dtype, "equiv"):
         raise TypeError(
             f"Dask declares a piece of '{name}' as {whole.dtype} {box_shape(box)}, but it is "
             f"a {type(chunk).__name__} of {values.dtype} {values.shape}"
         )
-    return box, values
+    return box, values.astype(whole.dtype, copy=False)
 
 
 def run_part(

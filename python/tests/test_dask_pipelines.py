@@ -249,3 +249,14 @@ def test_mistakes_are_found_at_the_call():
         looping("spread(a, b, pulse[t + 1]);")(**given)
     with pytest.raises(ferry.ArgumentError, match="outputs 'a' and 'b' overlap"):
         looping("exchange(a[:2], a[1:3]);")(**given)
+
+
+def test_the_other_byte_order_survives_indexing_and_pickling():
+    given = arguments((12, 10), 3)
+    run = looping("spread(a, b, a[t][1]); swap(a, b);")
+    lazy = {name: da.from_array(given[name].astype(">u4"), 5) for name in ("a", "b")}
+    lazy.update({name: da.from_array(given[name].copy()) for name in ("trace", "sums")})
+    run(**{**given, **lazy})
+    run(**given)
+    for made in (lazy["a"], pickle.loads(pickle.dumps(lazy["a"], protocol=4))):
+        assert_array_equal(made.compute(scheduler="sync"), given["a"])
