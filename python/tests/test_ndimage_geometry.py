@@ -165,6 +165,7 @@ def test_random_interpolations_match_scipy(devices, variant, seed):
 def test_whole_positions_give_the_very_elements(device):
     src = np.random.default_rng(0).integers(-(2**63), 2**63, (5, 7))
     assert_array_equal(ndi.rotate(src, 90), np.rot90(src))
+    assert_array_equal(ndi.map_coordinates(src, np.indices(src.shape)[:, ::-1]), src[::-1])
 
 
 @on_cpu_or_thorough

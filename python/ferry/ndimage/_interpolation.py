@@ -125,6 +125,8 @@ def map_coordinates(
         raise RuntimeError("invalid shape for coordinate array")
     result = call.output(output, shape=shape, is_complex=_is_complex(src), moves=True)
     rank = max(src.ndim, len(shape))
+    if places.dtype.kind in "biu" and (prefilter or order < 2):
+        order = 0  # whole positions have the elements' own values
     arguments = {
         "src": _with_rank(src, rank),
         "coordinates": places[(slice(None), *(None,) * (rank - len(shape)))],
