@@ -24,10 +24,16 @@ from ._types import (
     with_own_dtype,
 )
 
+_PLAIN_SCALARS = frozenset(own.type for own in DTYPES.values() if own.kind in "iufc")
+
 
 def as_number(value: Any, name: str) -> int | float | complex:
     if type(value) is int or type(value) is float:
         return value
+    if type(value) is bool:
+        return int(value)
+    if type(value) in _PLAIN_SCALARS:
+        return value.item()  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray | np.generic | Array) and value.shape == ():
         value = as_numbers(with_own_dtype(unmasked(value, name)))[()]
     if isinstance(value, complex | np.complexfloating):

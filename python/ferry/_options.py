@@ -39,6 +39,11 @@ class Options(NamedTuple):
     part: tuple[tuple[int, ...], tuple[int, ...]] | None = None  # where it begins, and ends
 
 
+def on(context: _native.Context, options: Options | None) -> Options:
+    """The same options for that device."""
+    return Options(context) if options is None else options._replace(context=context)
+
+
 def _on_progress(progress: Any) -> Callable[[int, int, int, int], object]:
     def move_bar(batches_done: int, batches: int, bytes_done: int, total: int) -> None:
         progress.total = total

@@ -62,6 +62,8 @@ def as_dtype(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def checked_dtype(given: DTypeLike, name: str) -> np.dtype[Any]:
     """In the host's byte order."""
+    if isinstance(given, np.dtype) and given.isbuiltin == 1 and given.kind in "biufc":
+        return given
     try:
         dtype = BFLOAT16 if isinstance(given, str) and given == "bfloat16" else np.dtype(given)
     except (TypeError, ValueError) as cause:
@@ -76,13 +78,15 @@ def checked_dtype(given: DTypeLike, name: str) -> np.dtype[Any]:
 
 def checked_shape(given: Any, name: str) -> tuple[int, ...]:
     try:
-        is_one = not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0
+        is_one = type(given) is not tuple and (
+            not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0
+        )
         shape = tuple(map(operator.index, [given] if is_one else given))
     except TypeError:
         raise ArgumentError(f"'{name}' needs a shape of integers, not {given!r}") from None
     if len(shape) > MAX_RANK:
         raise ArgumentError(f"'{name}' has {len(shape)} axes, but Ferry takes at most {MAX_RANK}")
-    if any(abs(extent) >= 2**63 for extent in shape):
+    if shape and max(map(abs, shape)) >= 2**63:
         raise ArgumentError(f"'{name}' has an extent beyond 64 bits: {shape}")
     return shape
 

@@ -194,6 +194,7 @@ def same_in_numpy(text, values, make=ferry.array):
         "b = a[2]; np.put(a, 2, 8)",
         "b = a[2]; b += 1",
         "b, total = [], 0\nfor own in a: total += own; b.append(total)",
+        "b = total = a[1].astype('f4'); total += 1",
         "b = len({a[0], a[0], a[1]})",
         "b = a[2, ...]; b += 1; a[2] += 1",
     ],

@@ -3,9 +3,8 @@
 import contextvars
 import functools
 import math
-import operator
 import weakref
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,13 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _native
 from .._access import is_dataset
 from .._adapt import adapt, as_number
-from .._array import Array, resolved
+from .._array import Array, Proxy, resolved
 from .._arrays import wrap
 from .._devices import checking_context, current_context
 from .._errors import ArgumentError
 from .._filters import _inherited, _without_geometry
 from .._kernel import Kernel
-from .._options import Options
+from .._options import Options, on
 from .._types import DTYPES, checked_dtype, checked_shape, layout, refuse_name
 from . import limits, places
 from .evaluation import NEED_VALUES, compute, evaluate, watch
@@ -84,8 +83,9 @@ def elementwise(
         made = _native.operate(_program, operation, operands, limits.LEAST_DEFERRED_BYTES, into)
         if made is not None:
             return made
-    if any(map(operator.is_not, found := list(map(resolved, operands)), operands)):
-        return elementwise(expression, found, dtype, helpers, into)
+    for own in operands:
+        if isinstance(own, Array) and isinstance(own._node, Proxy):
+            return elementwise(expression, list(map(resolved, operands)), dtype, helpers, into)
     context = _context_of(operands)
     given = {
         f"a{number}": own if isinstance(own, np.generic) else _as_array(own, f"x{number}", context)
@@ -106,7 +106,7 @@ def elementwise(
         forms.append((checked_dtype(own.dtype, name), form))
     formula = Formula(expression, helpers, checked_dtype(dtype, "dtype"), tuple(forms))
     kernel = elementwise_kernel(formula, len(shape))
-    lent = [name for name, own in zip(given, operands, strict=True) if id(own) in _lent]
+    lent = _lent_among(zip(given, operands, strict=True))
     result = _result(formula, kernel, arrays, scalars, "dst", shape, formula.dtype, context, lent)
     return _with_geometry(result, kernel, given)
 
@@ -130,7 +130,7 @@ def call(
         elif own is not None:
             scalars[name] = as_number(own, name)
     shape, dtype = checked_shape(shape, "shape"), checked_dtype(dtype, "dtype")
-    lent = [name for name in arrays if id(arguments[name]) in _lent]
+    lent = _lent_among(arguments.items())
     result = _result(kernel, kernel, arrays, scalars, output, shape, dtype, context, lent)
     return _with_geometry(result, kernel, arrays)
 
@@ -155,6 +155,10 @@ def lend(array: NDArray[Any]) -> NDArray[Any]:
     view = array[...]
     _lent[id(view)] = view
     return view
+
+
+def _lent_among(given: Iterable[tuple[str, Any]]) -> list[str]:
+    return [name for name, own in given if isinstance(own, np.ndarray) and id(own) in _lent]
 
 
 def recall(view: Any) -> None:
@@ -191,8 +195,10 @@ def _broadcast(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
 
 
 def _with_geometry(result: Array, kernel: Kernel, given: dict[str, Any]) -> Array:
-    if any(isinstance(own, Array) and own._geometry for own in given.values()):
-        result._geometry = _inherited(kernel, given, result)
+    for own in given.values():
+        if isinstance(own, Array) and own._geometry:
+            result._geometry = _inherited(kernel, given, result)
+            break
     return result
 
 
@@ -234,8 +240,7 @@ def _result(
     if not nbytes or writes_others or not (is_deferred or DEFERRED in custodies):
         made = allocate(context, shape, dtype)
         if nbytes or writes_others:
-            options = (kernel._options or Options())._replace(context=context)
-            launch(kernel, {**arrays, **scalars, output: made}, options)
+            launch(kernel, {**arrays, **scalars, output: made}, on(context, kernel._options))
         return made
 
     operands = {name: Operand(own, context) for name, own in arrays.items()}

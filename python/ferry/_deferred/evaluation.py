@@ -14,7 +14,7 @@ from .._errors import Error, FileError, LostError
 from .._file import File
 from .._filters import _without_geometry
 from .._graph import recover
-from .._options import Options
+from .._options import Options, on
 from . import limits, places, sources
 from .jobs import Job
 from .nodes import (
@@ -78,7 +78,7 @@ def compute(*nodes: Node, options: Options | None = None) -> None:
                 continue
             context = open_context(left[0].context)
             storages = [_storage_for(node, context) for node in left]
-            _run_into_storage(job, left, storages, (options or Options())._replace(context=context))
+            _run_into_storage(job, left, storages, on(context, options))
             for node, storage in zip(left, storages, strict=True):
                 node.finish(storage)
 
@@ -255,9 +255,8 @@ def copy_deferred(arrays: tuple[Any, Array], options: Options | None) -> None:
     if (node := node_of(src)) is None or dst is None or 0 in src.shape:
         _native.copy((dst, evaluate(src, NEED_LAYOUT if dst is None else NEED_VALUES)), options)
         return
-    options = options or Options()
-    context = options.context or open_context(node.context)
-    options = options._replace(context=context)
+    context = (options and options.context) or open_context(node.context)
+    options = on(context, options)
     if isinstance(dst, Array):
         evaluate(dst, NEED_WHOLE)
     if not isinstance(dst, Array) or dst._context is not context:

@@ -89,7 +89,8 @@ def astype(array: Array, dtype: DTypeLike, casting: Any, copy: bool) -> Any:
         if target != BFLOAT16 and not np.dtype(dtype).isnative:
             raise Lacking  # Ferry's results are in the host's byte order
         elementwise.check_cast(array.dtype, target, casting)
-        return elementwise.converted(array, target) if copy else elementwise.astype(array, target)
+        made = elementwise.converted(array, target) if copy else elementwise.astype(array, target)
+        return as_element(made) if is_element(array) else made
     except Lacking:
         pass
     return on_host(array).astype(dtype, casting=casting)
