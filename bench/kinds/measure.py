@@ -125,6 +125,24 @@ def installed_teams(bench: Bench, names: Sequence[str]) -> dict[str, Team]:
     return teams
 
 
+def time_peers(
+    bench: Bench, rows: Figures, work: Sequence[Case], place: Place, teams: dict[str, Team]
+) -> None:
+    if not teams:
+        return
+    with compiled(bench, list(teams.values()), work, place):
+        for case in work:
+            peers = rows[case.name].setdefault("peers", {})
+            for name in (name for name in teams if case in teams[name].holders):
+                with bench.attempt(name):
+                    try:
+                        peers[name] = teams[name].measure(case)
+                    except WorkerFailed as error:
+                        bench.note(f"Not counted: {name} on {case.name}: {error}.")
+            times = (f"{name} {milliseconds(own['seconds'])}" for name, own in peers.items())
+            print(f"{case.name}: {', '.join(times)}", flush=True)
+
+
 def add_peers(
     bench: Bench, rows: Figures, work: Sequence[Case], device: str, names: Sequence[str]
 ) -> None:
@@ -136,17 +154,9 @@ def add_peers(
         return
     with temporary_place(device) as place:
         write_inputs(place, work)
-        with compiled(bench, list(teams.values()), work, place):
-            for case in work:
-                peers = rows[case.name]["peers"] = {}
-                for name in (name for name in teams if case in teams[name].holders):
-                    with bench.attempt(name):
-                        try:
-                            peers[name] = teams[name].measure(case)
-                        except WorkerFailed as error:
-                            bench.note(f"Not counted: {name} on {case.name}: {error}.")
-                times = (f"{name} {milliseconds(own['seconds'])}" for name, own in peers.items())
-                print(f"{case.name}: {', '.join(times)}", flush=True)
+        # JAX never gives memory back, which would leave the others none on a card of 80 GB.
+        for together in ([name for name in teams if name != "JAX"], teams.keys() & {"JAX"}):
+            time_peers(bench, rows, work, place, {name: teams[name] for name in together})
 
 
 def add_resident(bench: Bench, rows: Figures, work: Sequence[Case], device: str) -> None:

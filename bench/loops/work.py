@@ -84,10 +84,11 @@ def summands(setting: Setting) -> dict[str, tuple[Array, int]]:
 
 
 def blurred_volume(setting: Setting) -> tuple[Array, Array]:
-    """An image, and a point's image of 31^3, which is not symmetric."""
+    """An image, and a point's image of 31^3. That is symmetric along its last axis alone, since
+    cuCIM mirrors only the first two."""
     shape = tuple(round(extent / setting.scale_down ** (1 / 3)) for extent in (300, 700, 900))
     z, y, x = np.ogrid[-15:16, -15:16, -15:16]
-    psf = np.exp(-((z - 1) ** 2 / 72 + (y + 2) ** 2 / 32 + (x - z / 4) ** 2 / 32))
+    psf = np.exp(-((z - 1) ** 2 / 72 + (y + 2 - z / 4) ** 2 / 32 + x**2 / 32))
     return noise(shape) + 0.5, (psf / psf.sum()).astype(np.float32)
 
 

@@ -12,22 +12,30 @@ static bool covers(fy_span outer, fy_span inner) {
     return outer.begin <= inner.begin && inner.end <= outer.end;
 }
 
-/* Folds the oldest use that has a later one on its queue into that. At worst a command then waits
- * for an old one that it need not. */
-static void make_room(fy_buffer *buffer) {
+/* Folds the oldest use that can be into a later one on its queue. */
+static bool fold(fy_buffer *buffer, bool only_neighbours) {
     past_use *end = buffer->history + buffer->history_count;
     for (past_use *old = buffer->history; old < end; old++) {
         for (past_use *later = old + 1; later < end; later++) {
-            if (later->queue != old->queue)
+            bool are_apart = later->span.begin > old->span.end || old->span.begin > later->span.end;
+            if (later->queue != old->queue || (only_neighbours && are_apart))
                 continue;
             later->span.begin = fy_min(later->span.begin, old->span.begin);
             later->span.end = fy_max(later->span.end, old->span.end);
             later->writes |= old->writes;
             memmove(old, old + 1, (size_t)(end - old - 1) * sizeof *old);
             buffer->history_count--;
-            return;
+            return true;
         }
     }
+    return false;
+}
+
+/* At worst a command then waits for an old one that it need not. Two uses at the ends of a ring
+ * would come to cover all of it, so neighbours go first. */
+static void make_room(fy_buffer *buffer) {
+    if (!fold(buffer, true))
+        fold(buffer, false);
 }
 
 static void record(const fy_device *device, const fy_use *use, fy_ticket *ticket) {
