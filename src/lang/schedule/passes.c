@@ -164,13 +164,14 @@ static bool stores_once(fy_scheduler *s, int array) {
 }
 
 /* A neighbour's store is in no order with a thread's own accesses, so there must be no others to
- * that element. */
+ * that element. Outside blocks, a kernel with several stores is faster with atomics. */
 static bool joins_stores(fy_scheduler *s, int array) {
     const fy_schedule *schedule = s->schedule;
     return schedule->target.dialect == FY_DIALECT_WGSL && schedule->ir->lane_rank == 0 &&
            schedule->machine->shuffle_width == FY_COALESCED_THREADS &&
            !fy_may_alias(schedule, array) &&
-           (count_accesses(schedule->ir->body, array) == 1 || stores_once(s, array));
+           (count_accesses(schedule->ir->body, array) == 1 ||
+            (schedule->blocking.style && stores_once(s, array)));
 }
 
 static void describe_bindings(fy_scheduler *s) {

@@ -189,7 +189,8 @@ static void search(chooser *c) {
             crosswise = schedule->variant->crosswise[id] == v + 1 ? v : crosswise;
     }
     bool wants_tiles = shared[schedule->inner] > 0 || scale > 1 || crosswise >= 0 ||
-                       (schedule->shifted && !schedule->machine->has_small_stores);
+                       (schedule->shifted && !schedule->machine->has_small_stores &&
+                        !schedule->machine->shuffle_width);
     if (c->nearest < 0 || scale == 0 || !(schedule->shifted || wants_tiles))
         return;
     int longest_pack =

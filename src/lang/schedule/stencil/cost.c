@@ -176,6 +176,9 @@ static spending spend_on_tile(const fy_schedule *schedule, const fy_point_block 
         double own = (double)block->points * stage->axes[0].scale * stage->axes[1].scale;
         spent.instructions += MOVE_INSTRUCTIONS * moved;
         spent.lines += 2 * moved;
+        if (stage->model->op == FY_STORED_ELEMENT && !schedule->machine->has_small_stores &&
+            schedule->machine->shuffle_width && ferry_type_size(stage->model->type) < 4)
+            spent.lines += JOINING_LINES * moved;
         spent.bytes += WARP * (moved + own) / 2 * (double)ferry_type_size(stage->model->type);
     }
     return spent;
