@@ -268,7 +268,7 @@ def test_sums_extremes_and_their_first_positions(dtype, shape):
 
 def test_the_highest_rank_gives_the_parameters_and_any_is_emitted():
     names = [each.name for each in ferry.kernels.box.parameters if each.role != "extent"]
-    assert names == ["src", "dst", "size", "size_z", "size_y", "size_x"]
+    assert names == ["src", "dst", "size", "size_z", "size_y", "size_x", "mode", "cval"]
     assert "src_a0_stride2" not in ferry.kernels.convert.emit("cuda", src=np.empty((1, 1), "u1"))
     assert "src_a0_stride2" in ferry.kernels.convert.emit("cuda", src=np.empty((1, 1, 1), "u1"))
 
