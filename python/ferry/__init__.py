@@ -1,6 +1,6 @@
 """Run a kernel over arrays of any layout and any size, on any GPU or the CPU."""
 
-from . import _glue, _native, fft, kernels
+from . import _glue, _native, fft, kernels, ndimage
 from ._array import Array
 from ._arrays import array, asarray, borrow, copy, empty, zeros
 from ._axes import Axis
@@ -64,6 +64,7 @@ __all__ = [
     "fuse",
     "kernel",
     "kernels",
+    "ndimage",
     "open",
     "save",
     "zeros",

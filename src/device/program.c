@@ -241,15 +241,22 @@ static const struct fy_code *find_code(const fy_device *device, const fy_program
 }
 
 void fy_reuse_blocks(const fy_device *device, const fy_program *program, fy_proof proof,
-                     fy_variant *variant) {
+                     const fy_box *box, fy_variant *variant) {
+    enum { LARGE_BOX = 1 << 22 };
+    double points = 1;
+    for (int v = 0; v < program->ir->rank; v++)
+        points *= (double)(box->end[v] - box->begin[v]);
     const struct fy_codes *codes = &program->codes[device->number];
     for (int i = 0; proof.in_range && i < codes->count && !find_code(device, program, variant);
          i++) {
-        fy_variant plain = codes->items[i].variant;
-        bool suits = proof.is_near || !plain.is_near;
-        plain.long_variables = plain.is_near = plain.row_pack = 0;
-        memset(plain.crosswise, 0, sizeof plain.crosswise);
-        if (suits && memcmp(&plain, variant, sizeof plain) == 0)
+        fy_variant like = codes->items[i].variant;
+        bool suits = proof.is_near || !like.is_near;
+        if (!variant->long_variables) {
+            like.long_variables = like.is_near = 0;
+            memset(like.crosswise, 0, sizeof like.crosswise);
+        }
+        like.row_pack = points < LARGE_BOX ? variant->row_pack : like.row_pack;
+        if (suits && memcmp(&like, variant, sizeof like) == 0)
             *variant = codes->items[i].variant;
     }
 }

@@ -74,9 +74,10 @@ ferry_status fy_build_codes(fy_device *device, const fy_code_request *requests, 
                             int *failed);
 
 /* Changes a variant without blocks to one with them that the device has, and that suits the proof,
- * unless it has this one too. So a small crop runs on the code of a large one. */
+ * unless it has this one too. So a small crop runs on the code of a large one. Likewise, only a
+ * box so large as to repay a compilation insists on the packs that its rows allow. */
 void fy_reuse_blocks(const fy_device *device, const fy_program *program, fy_proof proof,
-                     fy_variant *variant);
+                     const fy_box *box, fy_variant *variant);
 
 /* Finds a variant in memory or on disk, or else compiles it. */
 ferry_status fy_program_code(fy_device *device, fy_program *program, const fy_variant *variant,

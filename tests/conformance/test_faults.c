@@ -158,7 +158,8 @@ TEST(each_device_call_fails_in_turn) {
     need(device_is_checking(), "only the checking device fails on demand");
     for (int bytes = 0; bytes < 2; bytes++) {
         check.copies_bytes = bytes;
-        for (int kind = 0; kind < CHECK_CALLS; kind++)
+        /* This job makes no transform, so test_transforms.c fails the plans. */
+        for (int kind = 0; kind < CHECK_PLAN; kind++)
             fail_each(warm_trial(kind, bytes ? STENCIL | PROFILE : USUAL_PARTS),
                       kind == CHECK_ALLOCATE ? FOR_GOOD : ONCE, survive);
     }

@@ -108,7 +108,7 @@ static ferry_status compile_stages(fy_device *device, fy_batch_plan *plan) {
     for (int i = 0; !plan->copies_on_host && i < plan->phase->stage_count; i++)
         if (plan->stages[i].runs)
             fy_reuse_blocks(device, plan->phase->stages[i].node->program, plan->stages[i].proof,
-                            &plan->stages[i].variant);
+                            &plan->stages[i].box, &plan->stages[i].variant);
     if (!plan->copies_on_host && plan->phase->stage_count > 1)
         FY_TRY(build_together(device, plan));
     for (int i = 0; !plan->copies_on_host && i < plan->phase->stage_count; i++) {
