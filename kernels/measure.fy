@@ -212,13 +212,41 @@ kernel is_not(in L src[n...], out bool dst[n...], L value) for (i < n...) {
     dst[i...] = src[i...] != value;
 }
 
-// The place of each element among `keys`, which ascend, or -1.
-kernel find_keys(in L src[n...], in L keys[count] clamp, out i32 dst[n...], i32 bits)
-for (i < n...) requires (count > 0, count <= 1L << bits, bits < 31) {
+// The place of a value among `keys`, which ascend, or -1.
+i32 place_among(in K keys[count], K value, i32 bits) {
     i32 place = 0;
     for (i32 bit = bits - 1; bit >= 0; bit--) {
         i32 later = place + (1 << bit);
-        place = later < count && keys[later] <= src[i...] ? later : place;
+        place = later < count && keys[clamp(later, 0, count - 1)] <= value ? later : place;
     }
-    dst[i...] = keys[place] == src[i...] ? place : -1;
+    return keys[clamp(place, 0, count - 1)] == value ? place : -1;
+}
+
+kernel find_keys(in L src[n...], in K keys[count], out i32 dst[n...], i32 bits)
+for (i < n...) requires (count > 0, count <= 1L << bits, bits < 31) {
+    dst[i...] = place_among(keys, (K)src[i...], bits);
+}
+
+// Hashes the labels above 0 that are not among `keys`, and keeps one in each slot. Once all the
+// slots stay 0, `keys` has every label.
+kernel sample_labels(in L labels[n...][w], in u64 keys[count], reduce(max) u64 slots[room], i32 bits)
+for (i < n..., x < w) requires (room > 0, count > 0, count <= 1L << bits, bits < 31) {
+    L label = labels[i...][x];
+    if (!(label > 0) || !ends_run(labels[i...], x, 0) || place_among(keys, (u64)label, bits) >= 0)
+        return;
+    const u64 odd = 0x9E3779B97F4A7C15;
+    u64 hash = ((u64)label + (u64)count) * odd;
+    i64 slot = (i64)((hash ^ hash >> 32) * odd >> 32) % room;
+    slots[slot] = max(slots[slot], (u64)label);
+}
+
+// As measure, but row k is for the label `keys[k + 1]`.
+pipeline measure_keys(in T src[n...][w], in L labels[n...][w], in u64 keys[count + 1],
+                      reduce(+) i64 sizes[count], reduce(+) S sums[valued], reduce(min) T minima[valued],
+                      reduce(max) T maxima[valued], reduce(+) f64 moments[count][axes],
+                      reduce(min) i64 begins[count][axes], reduce(max) i64 ends[count][axes],
+                      i32 wanted, i32 bits) {
+    i32 rows[n...][w];
+    find_keys(labels, keys, rows, bits);
+    measure(src, rows, sizes, sums, minima, maxima, moments, begins, ends, 1, wanted);
 }

@@ -141,6 +141,25 @@ def test_a_type_that_cannot_hold_the_labels_is_refused():
         ndi.label(mask, output="u1")
 
 
+@on_cpu
+def test_labels_that_do_not_fit_in_place_leave_the_input():
+    values = np.uint8([[[7, 0] * 256]])
+    own = ferry.array(values)
+    with pytest.raises(RuntimeError, match="bit-depth"):
+        ndi.label(own, output=own)
+    assert_array_equal(np.array(own), values)
+    assert ndi.label(own[..., 2:], output=own[..., 2:]) == 255
+    assert_array_equal(own[..., 2:], ndimage.label(values[..., 2:])[0])
+
+
+@on_cpu
+def test_a_file_that_is_open_for_reading_is_no_output(tmp_path):
+    np.save(tmp_path / "mask.npy", np.ones((1, 1, 4), "u1"))
+    mask = ferry.open(tmp_path / "mask.npy")
+    with pytest.raises(ValueError, match=r'read-only.*"r\+"'):
+        ndi.label(mask, output=mask)
+
+
 @pytest.mark.usefixtures("few_compiles")
 @examples(3)
 @given(st.data())
@@ -220,6 +239,15 @@ def test_nan_is_the_greatest_among_several_labels_and_spreads_in_one():
     assert np.isnan(ndi.median(values, labels, [4])).all()
 
 
+@on_cpu
+def test_statistics_of_one_group_of_wide_integers_do_not_wrap():
+    values = np.random.default_rng(0).integers(2**62, 2**63, (1, 2, 50))
+    assert_allclose(ndi.variance(values), ndimage.variance(values))
+    assert_allclose(ndi.mean(values), values.mean())
+    assert_allclose(ndi.center_of_mass(values), ndimage.center_of_mass(values.astype("f8")))
+    assert ndi.sum(values) == ndimage.sum(values)
+
+
 @long_only
 def test_value_indices_are_scipys():
     labels = np.random.default_rng(0).integers(-2, 5, (3, 4, 50), "i4")
@@ -252,8 +280,27 @@ def test_the_command_labels_and_measures(tmp_path):
         assert_allclose(table[f"centre{axis}"], centres[axis])
         assert list(map(slice, table[f"begin{axis}"], table[f"end{axis}"])) == list(sides)
     assert "must be integers" in run_command("measure", files[2]).stderr
-    assert "extent" in run_command("measure", files[1], f"{files[2]}[1:]").stderr
+    assert "axis 0 are 9 and 8" in run_command("measure", files[1], f"{files[2]}[1:]").stderr
+    assert "3 and 2 axes" in run_command("measure", files[1], f"{files[2]}[0]").stderr
     assert run_command("measure").returncode == 2
+
+
+@on_cpu
+@pytest.mark.parametrize(("count", "greatest"), [(3000, 2**64 - 1), (50_000, 300_000)])
+def test_the_command_measures_great_labels_and_values(tmp_path, count, greatest):
+    random = np.random.default_rng(0)
+    labels = random.integers(0, greatest, count, "u8").repeat(2).reshape(2, -1)
+    labels[0, :3] = 0, greatest, 1
+    values = random.integers(2**62, 2**63, labels.shape)
+    np.save(tmp_path / "labels.npy", labels)
+    np.save(tmp_path / "values.npy", values)
+    printed = run_command("measure", tmp_path / "labels.npy", tmp_path / "values.npy").stdout
+    rows = list(csv.DictReader(printed.splitlines()))
+    keys, places, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    assert [int(row["label"]) for row in rows] == keys[1:].tolist()
+    assert [int(row["size"]) for row in rows] == sizes[1:].tolist()
+    means = ndimage.mean(values, places.reshape(labels.shape), range(1, len(keys)))
+    assert_allclose([float(row["mean"]) for row in rows], means)
 
 
 # ---- Distances ----
@@ -311,7 +358,9 @@ def test_labels_are_merged_across_dask_chunks(density, chunks):
     lazy = da.from_array(mask, chunks)
     found = ndi.label(lazy, structure)
     assert found[0].chunks == lazy.chunks
-    assert_same(da.compute(*found), ndimage.label(mask, structure))
+    wanted = ndimage.label(mask, structure)
+    structure[...] = False  # The tasks have a copy.
+    assert_same(da.compute(*found), wanted)
 
 
 @long_only

@@ -133,7 +133,8 @@ def _renumber(labels: NDArray[Any], how: Renumbering, dtype: np.dtype[Any]) -> N
     return np.asarray(numbers.astype(dtype)[labels])
 
 
-def _most_labels(dtype: np.dtype[Any]) -> int:
+def most_labels(dtype: np.dtype[Any]) -> int:
+    """The type holds every whole number up to this one."""
     if dtype.kind in "iu":
         return int(np.iinfo(dtype).max)
     return 1 if dtype.kind == "b" else 2 << (np.finfo(dtype).nmant if dtype.kind == "f" else 7)
@@ -151,7 +152,7 @@ def label(src: Any, structure: NDArray[Any], dtype: np.dtype[Any]) -> tuple[Any,
     summaries = [delayed(_summarise)(own) for own in pieces]
     seams = [delayed(_meetings)(*pair, structure) for pair in itertools.pairwise(summaries)]
     counts = [delayed(_count)(own) for own in summaries]
-    merged = delayed(_merge)(counts, seams, _most_labels(dtype))
+    merged = delayed(_merge)(counts, seams, most_labels(dtype))
     hows = merged[0]
     numbered = [
         da.from_delayed(delayed(_renumber)(own, hows[k], dtype), (planes, *src.shape[1:]), dtype)

@@ -181,6 +181,8 @@ class Call:
                 raise RuntimeError("output shape not correct")
             if isinstance(target, np.ndarray) and not target.flags.writeable:
                 raise ValueError("output array is read-only.")
+            if isinstance(target, Array) and target.readonly:
+                raise ValueError('output array is read-only. To write a file, open it with "r+".')
         if is_complex and found.kind != "c":
             raise RuntimeError("output must have complex dtype")
         if found.kind in "OSUMm":
@@ -237,6 +239,12 @@ class Output:
         if self.dtype == BFLOAT16 and is_bfloat16(call.input.dtype):
             dtype = call.input.dtype  # which NumPy can compute with
         self._target = np.empty(shape, dtype) if target is None and call.is_numpy else target
+
+    @property
+    def is_lost_on_failure(self) -> bool:
+        """Whether a job that fails before it writes anything still costs the output its values."""
+        dataset = getattr(self._target, "_origin", (None,))[0]
+        return isinstance(self._target, Array) and dataset is None
 
     def run(self, kernel: Kernel, arguments: Mapping[str, Any], name: str = "dst") -> Any:
         """The result is the output `name` of a kernel, which writes all of it."""

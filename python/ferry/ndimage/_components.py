@@ -18,7 +18,8 @@ GROWS, SHRINKS, FILLS = range(3)
 
 
 def _checked_structure(given: ArrayLike | None, ndim: int) -> NDArray[Any]:
-    structure = generate_binary_structure(ndim, 1) if given is None else np.asarray(given, bool)
+    """A copy, since Dask's tasks read it later."""
+    structure = generate_binary_structure(ndim, 1) if given is None else np.array(given, bool)
     if structure.ndim != ndim:
         raise RuntimeError("structure and input must have equal rank")
     if structure.shape != (3,) * ndim:
@@ -69,7 +70,9 @@ def label(input: Any, structure: ArrayLike | None = None, output: Any = None) ->
         labels, count = _across_chunks.label(src, element, result.dtype)
         labels = result.give(labels)
     else:
+        may_fail = src.size > _across_chunks.most_labels(result.dtype)
         is_new = is_dask(output) if is_passed else not call.is_numpy
+        is_new |= may_fail and result.is_lost_on_failure
         labels, count = _number(src, element, result, is_new)
     return count if is_passed else (labels, count)
 

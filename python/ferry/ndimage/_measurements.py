@@ -20,17 +20,17 @@ def _real(groups: Groups) -> Groups:
 # ---- Sums ----
 
 
-def _parts(groups: Groups) -> list[Groups]:
-    """The real and any imaginary parts. SciPy adds up several groups in float64."""
+def _parts(groups: Groups, wraps: bool = False) -> list[Groups]:
+    """The real and any imaginary parts, of a type whose sums do not wrap unless they are to."""
     src = groups.src
     if src.dtype.kind == "c":
         return [groups.of(src.real), groups.of(src.imag)]
-    may_wrap = src.dtype.kind in "iu" and src.dtype.itemsize == 8 and not groups.is_single
-    return [groups.of(cast(src, np.float64)) if may_wrap else groups]
+    is_wide = src.dtype.kind in "iu" and src.dtype.itemsize == 8
+    return [groups.of(cast(src, np.float64)) if is_wide and not wraps else groups]
 
 
-def _sums(groups: Groups) -> tuple[Table, Table]:
-    (sizes, sums), *imaginary = (own.measure(SUMS) for own in _parts(groups))
+def _sums(groups: Groups, wraps: bool = False) -> tuple[Table, Table]:
+    (sizes, sums), *imaginary = (own.measure(SUMS) for own in _parts(groups, wraps))
     return sizes, np.stack([sums, imaginary[0][1]], -1).view(complex)[:, 0] if imaginary else sums
 
 
@@ -40,7 +40,7 @@ def sum_labels(input: Any, labels: Any = None, index: Any = None) -> Any:
     Without `index`, all labels above 0 make one group, and without `labels`, all the values do.
     """
     groups = Groups(input, labels, index)
-    sums, own = _sums(groups)[1], groups.src.dtype
+    sums, own = _sums(groups, wraps=groups.is_single)[1], groups.src.dtype
     if groups.is_single:
         return groups.shaped(sums.astype(own if own.kind in "fc" else sums.dtype))
     return groups.shaped(sums.astype(np.result_type(sums, np.float64)))
