@@ -1,6 +1,7 @@
 """One piece of work, described so that any library can do it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
+# Work that takes the input, and may return before the device has finished.
+Form = Callable[[Any], Any]
 Box = tuple[slice, ...]
 Shape = tuple[int, ...]
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import Array, Case
-from .library import Form
+from .case import Array, Case, Form
 
 STAR = (0.3, 0.06, 0.03, 0.02, 0.01, 0.008, 0.006, 0.004, 0.002)
 CUBE = (0.2, 0.06, 0.03, 0.01)

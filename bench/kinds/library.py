@@ -8,13 +8,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .case import Array, Case
+from .case import Array, Case, Form
 from .reference import Reference
 
 # It returns the result once the device has finished.
 Run = Callable[[], Any]
-# Work that takes the input, and may return before the device has finished.
-Form = Callable[[Any], Any]
 
 
 class Place(NamedTuple):

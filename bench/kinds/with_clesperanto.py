@@ -7,8 +7,8 @@ import pyclesperanto as cle
 from programs import Absent
 
 from . import formulas
-from .case import FILTERS, Array, Case
-from .library import Form, Peer, Place
+from .case import FILTERS, Array, Case, Form
+from .library import Peer, Place
 
 WINDOWS = {
     "median": cle.median,

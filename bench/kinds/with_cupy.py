@@ -10,8 +10,8 @@ from cupyx.scipy import ndimage
 from programs import Absent
 
 from . import formulas
-from .case import Array, Case
-from .library import Form, Peer, Place
+from .case import Array, Case, Form
+from .library import Peer, Place
 
 MODES = {
     "clamp": "nearest",

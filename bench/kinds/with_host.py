@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .case import MATHS, Array, Case
-from .library import Form, Peer
+from .case import MATHS, Array, Case, Form
+from .library import Peer
 
 
 class NumPy(Peer):

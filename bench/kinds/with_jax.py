@@ -7,8 +7,8 @@ import jax
 from programs import Absent
 
 from . import formulas
-from .case import Array, Case
-from .library import Form, Peer, Place
+from .case import Array, Case, Form
+from .library import Peer, Place
 
 jnp = jax.numpy
 

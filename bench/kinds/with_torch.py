@@ -8,8 +8,8 @@ import torch
 from programs import Absent
 
 from . import formulas
-from .case import Array, Case
-from .library import Form, Peer, Place
+from .case import Array, Case, Form
+from .library import Peer, Place
 
 functional = torch.nn.functional
 MODES = {"clamp": "replicate", "wrap": "circular", "zero": "constant", "reflect": "reflect"}
