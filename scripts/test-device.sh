@@ -94,8 +94,9 @@ for device in $devices; do
         case $name in
         # This one watches the card's free memory, which others would change.
         python_test_cuda_exchange) echo "$device $name" >>"$logs/alone" ;;
+        *_manual | *_standard | *_labels | *_numpy | *_language_numbers | *_math) echo "0 $device $name" ;;
         python_* | cli_*) echo "1 $device $name" ;;
-        *reductions | *cases | *numbers | *pipelines | *math | *coherence) echo "2 $device $name" ;;
+        *reductions | *cases | *numbers | *pipelines | *coherence) echo "2 $device $name" ;;
         *) echo "3 $device $name" ;;
         esac
     done

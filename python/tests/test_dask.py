@@ -4,7 +4,6 @@ import functools
 import os
 
 import dask.array as da
-import distributed
 import ferry
 import numpy as np
 import pytest
@@ -270,6 +269,7 @@ def test_two_workers_share_a_job_with_one_device_each(device_name):
     with ferry.device(device_name, batch="2K"):
         result = named("chain")(da.from_array(values, 16))
         found = named("survey")(result)
+    distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"

@@ -125,6 +125,8 @@ def test_convolution_in_tiles():
 
 
 def test_batches_of_a_convolution_do_not_transform_a_tile_again_and_again(device_name):
+    if is_by_library():
+        pytest.skip("cuFFT's tiles follow the budget, which test_transforms.c checks")
     src, weights = np.empty((2000, 2000), "f4"), np.empty((31, 31), "f4")
     with ferry.device(device_name, memory=6 << 20):
         plan = ferry.kernels.convolve.explain(src, weights)

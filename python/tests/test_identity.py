@@ -44,7 +44,9 @@ class Doubled(zarr.Array):
 def test_zarr_arrays_in_two_zip_files_are_two(tmp_path, monkeypatch):
     pytest.importorskip("fsspec")
     monkeypatch.chdir(tmp_path)
-    a, b = (zarr.open_array(f"zip::{zipped(f'{n}.zip', n)}", mode="r") for n in (7, 2))
+    # Some releases of fsspec fail where zarr looks in a zip file for the other format's metadata.
+    urls = (f"zip::{zipped(f'{n}.zip', n)}" for n in (7, 2))
+    a, b = (zarr.open_array(url, mode="r", zarr_format=3) for url in urls)
     assert_array_equal(less(a, b), np.full(RAMP.shape, 5))
 
 

@@ -6,7 +6,8 @@ set_source_files_properties(${fuzzed} TARGET_DIRECTORY ferry PROPERTIES COMPILE_
                             "-fsanitize=fuzzer-no-link;-fno-sanitize-coverage=trace-cmp,stack-depth")
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
-set(support check_device front_end interpreter random_float random_kernel random_view region_oracle
+set(support check_device front_end interpreter plain_transform
+            random_float random_kernel random_view region_oracle
             analysed fibres test)
 list(TRANSFORM support REPLACE ".+" "../support/\\0.c")
 add_library(fuzz_support STATIC ${support} claims.c)
