@@ -243,9 +243,7 @@ static const struct fy_code *find_code(const fy_device *device, const fy_program
 void fy_reuse_blocks(const fy_device *device, const fy_program *program, fy_proof proof,
                      const fy_box *box, fy_variant *variant) {
     enum { LARGE_BOX = 1 << 22 };
-    double points = 1;
-    for (int v = 0; v < program->ir->rank; v++)
-        points *= (double)(box->end[v] - box->begin[v]);
+    bool is_small = fy_box_points(box, program->ir->rank) < LARGE_BOX;
     const struct fy_codes *codes = &program->codes[device->number];
     for (int i = 0; proof.in_range && i < codes->count && !find_code(device, program, variant);
          i++) {
@@ -255,7 +253,7 @@ void fy_reuse_blocks(const fy_device *device, const fy_program *program, fy_proo
             like.long_variables = like.is_near = 0;
             memset(like.crosswise, 0, sizeof like.crosswise);
         }
-        like.row_pack = points < LARGE_BOX ? variant->row_pack : like.row_pack;
+        like.row_pack = is_small ? variant->row_pack : like.row_pack;
         if (suits && memcmp(&like, variant, sizeof like) == 0)
             *variant = codes->items[i].variant;
     }

@@ -99,6 +99,11 @@ bool fy_view_is_aligned(const fy_view *view, int64_t alignment) {
     return bits % alignment == 0;
 }
 
+bool fy_shapes_equal(const fy_view *a, const fy_view *b) {
+    return a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+}
+
 bool fy_views_equal(const fy_view *a, const fy_view *b) {
     if (a->start != b->start || a->element_size != b->element_size || a->rank != b->rank)
         return false;

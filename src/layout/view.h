@@ -41,6 +41,8 @@ bool fy_view_is_aligned(const fy_view *view, int64_t alignment);
 /* From the lowest byte to just past the highest; empty for an empty view. */
 fy_span fy_view_span(const fy_view *view);
 
+bool fy_shapes_equal(const fy_view *a, const fy_view *b);
+
 /* Whether both have the same elements at the same indices. */
 bool fy_views_equal(const fy_view *a, const fy_view *b);
 

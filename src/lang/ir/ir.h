@@ -532,4 +532,11 @@ typedef struct fy_box {
     int64_t begin[FERRY_MAX_RANK], end[FERRY_MAX_RANK];
 } fy_box;
 
+static inline double fy_box_points(const fy_box *box, int rank) {
+    double points = 1;
+    for (int v = 0; v < rank; v++)
+        points *= (double)(box->end[v] - box->begin[v]);
+    return points;
+}
+
 #endif

@@ -69,16 +69,9 @@ static double first_slice(const fy_device *device, const fy_program *program, fy
     return work.is_unbounded ? least_slice(&device->traits) : largest_slice(device, program, work);
 }
 
-static double count_points(const fy_box *box, int rank) {
-    double points = 1;
-    for (int v = 0; v < rank; v++)
-        points *= (double)(box->end[v] - box->begin[v]);
-    return points;
-}
-
 double fy_expected_seconds(const fy_device *device, const fy_program *program, fy_work work,
                            const fy_box *box) {
-    double points = count_points(box, program->ir->rank);
+    double points = fy_box_points(box, program->ir->rank);
     if (work.operations > 0 && points > first_slice(device, program, work))
         return INFINITY;
     return points * work.operations / speed_of(device, program);
@@ -174,14 +167,14 @@ ferry_status fy_dispatch_in_slices(fy_device *device, fy_engine *engine, void *c
                                    fy_slice_watcher watcher) {
     const fy_program *program = invocation->program;
     slicer s = start_slicing(invocation);
-    double all = count_points(s.box, program->ir->rank), done = 0,
+    double all = fy_box_points(s.box, program->ir->rank), done = 0,
            most = first_slice(device, program, work);
     fy_invocation slice = *invocation;
     FY_TRY(await_backlog(device, engine));
     while (!s.is_done) {
         FY_TRY(watcher.report(watcher.user, done / all));
         fy_box box = take_slice(&s, fmax(most / fy_lanes_in_group(program->ir), 1));
-        double points = count_points(&box, program->ir->rank);
+        double points = fy_box_points(&box, program->ir->rank);
         double seconds = work.operations / speed_of(device, program); /* of one invocation */
         slice.box = &box;
         slice.least_weight = work.is_unbounded && done == 0 ? 0 : seconds * FIRST_SPEED;

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 ferry_status fy_blame_step(ferry_status status, const fy_caller *caller, const fy_ir_step *step) {
     if (status != FERRY_OK)
@@ -48,7 +47,7 @@ ferry_status fy_check_subscript(const fy_ir_view *view, int axis, const int64_t 
 }
 
 ferry_status fy_check_swap(const fy_view *a, const fy_view *b, const char *const *names) {
-    if (a->rank == b->rank && memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0)
+    if (fy_shapes_equal(a, b))
         return FERRY_OK;
     return FY_REFUSE("'swap' needs arrays of one shape, but '%s' has %s and '%s' has %s", names[0],
                      fy_shape_label(a->rank, a->shape).text, names[1],

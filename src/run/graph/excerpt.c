@@ -138,8 +138,7 @@ static ferry_status add_value(expansion *work, const ferry_step *step, fy_code_h
 static ferry_status add_copy(expansion *work) {
     const ferry_array *from = work->bound.arrays[0], *to = work->bound.arrays[1];
     const fy_view *view = &from->view;
-    if (from->type != to->type || view->rank != to->view.rank ||
-        memcmp(view->shape, to->view.shape, (size_t)view->rank * sizeof *view->shape) != 0)
+    if (from->type != to->type || !fy_shapes_equal(view, &to->view))
         return FY_REFUSE("'%s' cannot be copied to '%s', whose type or shape differs",
                          work->site.names[0], work->site.names[1]);
     FY_TRY(fy_typed_copy_program(work->pipeline->device, from->type, view->rank,

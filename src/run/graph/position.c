@@ -94,9 +94,7 @@ static ferry_status add_in_blocks(search *work) {
 static bool needs_blocks(const fy_setting *setting, const fy_bound *bound) {
     enum { SHORT_ROW = 8, MANY_POINTS = 1 << 16 };
     const fy_ir *ir = bound->program->ir;
-    double points = 1;
-    for (int v = 0; v < ir->rank; v++)
-        points *= (double)bound->box.end[v];
+    double points = fy_box_points(&bound->box, ir->rank);
     bool is_faster = points > MANY_POINTS && bound->box.end[ir->rank - 1] < SHORT_ROW &&
                      !setting->is_parted &&
                      setting->caches[0].device->traits.target.dialect == FY_DIALECT_C;

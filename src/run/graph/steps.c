@@ -57,9 +57,7 @@ static ferry_status find_steps(const fy_nodes *nodes, fy_node *first, fy_node **
     for (int i = 0; i < 2; i++)
         grids[!i] = steps[i]->operands[find_output(steps[i])];
     *is_found = !grids[0].temporary && !grids[1].temporary && grids[0].type == grids[1].type &&
-                grids[0].view.rank == grids[1].view.rank &&
-                memcmp(grids[0].view.shape, grids[1].view.shape,
-                       (size_t)grids[0].view.rank * sizeof(int64_t)) == 0;
+                fy_shapes_equal(&grids[0].view, &grids[1].view);
     for (int i = 0; *is_found && i < FY_STEPS_FUSED_AT_ONCE; i++)
         FY_TRY(goes(steps[i], &grids[i % 2], &grids[!(i % 2)], is_found));
     return *is_found ? fy_is_overwritten_from(first, &grids[1], is_found) : FERRY_OK;

@@ -35,14 +35,10 @@ uint8_t fy_choose_inner(const fy_ir *ir, fy_views views) {
 
 /* Blocks take longer to compile, which a small launch does not repay. */
 void fy_allow_blocks(const fy_ir *ir, fy_views views, const fy_box *box, fy_variant *variant) {
-    double points = 1;
     unsigned long_variables = 0;
-    for (int v = 0; v < ir->rank; v++) {
-        int64_t extent = box->end[v] - box->begin[v];
-        points *= (double)extent;
-        long_variables |= (unsigned)(extent >= LONG_EXTENT) << v;
-    }
-    bool is_allowed = points >= LARGE_LAUNCH && ir->lane_rank == 0;
+    for (int v = 0; v < ir->rank; v++)
+        long_variables |= (unsigned)(box->end[v] - box->begin[v] >= LONG_EXTENT) << v;
+    bool is_allowed = fy_box_points(box, ir->rank) >= LARGE_LAUNCH && ir->lane_rank == 0;
     variant->long_variables = is_allowed ? (uint8_t)long_variables : 0;
     for (int i = 0; i < ir->array_count; i++) {
         int densest = is_allowed ? fy_densest_variable(ir, views.of[i], i) : -1;

@@ -55,9 +55,7 @@ static ferry_status survey_whole(const fy_node *node, fy_workload *work) {
     fy_footprint footprints[FY_MAX_ARRAYS];
     FY_TRY(
         fy_find_footprints(&(fy_scene){ir, &node->values}, &node->box, footprints, &work->proof));
-    work->points = 1;
-    for (int v = 0; v < ir->rank; v++)
-        work->points *= (double)node->box.end[v];
+    work->points = fy_box_points(&node->box, ir->rank);
     for (int i = 0; i < ir->array_count; i++) {
         work->elements[i] = count_elements(&footprints[i].touched, &node->operands[i]);
         work->overwritten |= (uint32_t)fy_overwrites_view(&footprints[i], &node->operands[i].view)

@@ -11,8 +11,6 @@
 #include "run/job/snapshots.h"
 #include "run/job/spread.h"
 
-#include <string.h>
-
 /* Takes the storage of an earlier version that no chain needs from this one on, if there is one. */
 static fy_storage *inherit_storage(const fy_temporary *temporary, int chain) {
     for (fy_temporary *old = temporary->previous; old; old = old->previous) {
@@ -174,8 +172,7 @@ static ferry_status check_alike(const ferry_array *dst, const ferry_array *src) 
                        "destination %d-byte %s",
                        (int)from->element_size, ferry_type_name(src->type), (int)to->element_size,
                        ferry_type_name(dst->type));
-    if (to->rank != from->rank ||
-        memcmp(to->shape, from->shape, (size_t)to->rank * sizeof *to->shape) != 0)
+    if (!fy_shapes_equal(to, from))
         return FY_FAIL(FERRY_ERROR_ARGUMENT, "the source has shape %s, but the destination has %s",
                        fy_shape_label(from->rank, from->shape).text,
                        fy_shape_label(to->rank, to->shape).text);

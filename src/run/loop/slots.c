@@ -24,8 +24,7 @@ static bool is_same(const ferry_array *a, const ferry_array *b) {
 }
 
 bool fy_have_same_shape(const ferry_array *a, const ferry_array *b) {
-    return a->type == b->type && a->view.rank == b->view.rank &&
-           memcmp(a->view.shape, b->view.shape, (size_t)a->view.rank * sizeof(int64_t)) == 0;
+    return a->type == b->type && fy_shapes_equal(&a->view, &b->view);
 }
 
 /* ---- Memory ---- */
