@@ -4,6 +4,7 @@ import os
 
 import ferry
 import pytest
+from ferry._deferred import limits
 
 DEVICE = os.environ.setdefault("FERRY_DEVICE", "cpu")
 
@@ -25,3 +26,8 @@ def device(device_name):
     """A device of the test's own, which is current."""
     with ferry.device(device_name) as opened:
         yield opened
+
+
+@pytest.fixture
+def defers_small_results(monkeypatch):
+    monkeypatch.setattr(limits, "LEAST_DEFERRED_BYTES", 64)

@@ -11,10 +11,11 @@ import ferry
 import ferry.ndimage as ndi
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
+from seeded import seeded_examples
 
 DEVICE = os.environ.get("FERRY_DEVICE", "cpu")
 IS_THOROUGH = "FERRY_EXAMPLES" in os.environ or DEVICE.startswith("cuda")
@@ -28,14 +29,7 @@ on_cpu_or_thorough = pytest.mark.skipif(
 
 
 def examples(count):
-    return settings(
-        max_examples=max(round(count * float(os.environ.get("FERRY_EXAMPLES", "1"))), 1),
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
+    return seeded_examples(max(round(count * float(os.environ.get("FERRY_EXAMPLES", "1"))), 1))
 
 
 @pytest.fixture(scope="module")

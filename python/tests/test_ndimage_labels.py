@@ -11,10 +11,11 @@ import ferry.ndimage as ndi
 import numpy as np
 import pytest
 from command import run_command
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
+from seeded import seeded_examples
 
 DEVICE = os.environ.get("FERRY_DEVICE", "cpu")
 IS_LONG = "FERRY_EXAMPLES" in os.environ or DEVICE.startswith("cuda")
@@ -32,15 +33,8 @@ long_only = pytest.mark.skipif(not IS_LONG, reason="it costs many compiles; set 
 
 
 def examples(count):
-    return settings(
-        max_examples=int(
-            count * (4 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1"))
-        ),
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
+    return seeded_examples(
+        int(count * (4 if IS_LONG else 1) * float(os.environ.get("FERRY_EXAMPLES", "1")))
     )
 
 
